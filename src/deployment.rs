@@ -1,17 +1,22 @@
-use crate::access::jwks::KeyCache;
-use crate::api::upload::Uploads;
-use crate::config::{Bindings, Config};
-use crate::provider::outages::Outages;
-use crate::turn::instructions::InstructionCache;
+//! What every request and object of one isolate shares.
 
-/// What every request and object of one isolate shares. Plain data only: waking a task of another request from
-/// here would run it in the wrong I/O context.
+use std::cell::Cell;
+
+use crate::access::jwks::KeyCache;
+use crate::config::{Bindings, Config};
+use crate::instructions::InstructionCache;
+use crate::upload::Uploads;
+use crate::upstream::outages::Outages;
+
+/// This holds plain data only. Waking another request's task from here would run it in the wrong I/O context.
 pub struct Deployment {
     pub config: Config,
     pub keys: KeyCache,
     pub outages: Outages,
     pub instructions: InstructionCache,
     pub uploads: Uploads,
+    /// This isolate has asked the operator's ledger to see whether `retention_days` has changed.
+    pub has_announced_retention: Cell<bool>,
 }
 
 impl Deployment {
@@ -22,6 +27,7 @@ impl Deployment {
             outages: Outages::default(),
             instructions: InstructionCache::default(),
             uploads: Uploads::default(),
+            has_announced_retention: Cell::new(false),
         }
     }
 }

@@ -1,37 +1,39 @@
+//! Fetches and keeps the public keys of the operator's sign-in service.
+
 use std::cell::{Cell, RefCell};
 
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
 use serde_json::Value;
 
-use crate::json::{array_at, string_at};
-use crate::limits;
 use crate::platform::Host;
 use crate::platform::http::Outgoing;
-use crate::protocol::error::{Error, Result};
-use crate::time::{HOUR, MINUTE, SECOND};
+use baton_protocol::error::{Error, Result};
+use baton_protocol::json::{array_at, string_at};
+use baton_protocol::limits;
+use baton_protocol::time::{DAY, Duration, Instant};
 
-const FRESH_FOR: u64 = 10 * MINUTE;
-/// How long keys outlast an issuer that cannot be reached.
-const USABLE_FOR: u64 = 24 * HOUR;
+const FRESH_FOR: Duration = Duration::from_secs(10 * 60);
+/// Keys go on being used for this long while their issuer cannot be reached.
+const USABLE_FOR: Duration = DAY;
 /// Made-up key ids must not turn into a flood of requests to the issuer.
-const FETCH_GAP: u64 = 5 * SECOND;
-const FETCH_TIMEOUT: u64 = 5 * SECOND;
+const FETCH_GAP: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct KeyCache {
     keys: RefCell<Vec<(Option<String>, DecodingKey)>>,
-    fetched_at: Cell<u64>,
-    tried_at: Cell<u64>,
+    fetched_at: Cell<Instant>,
+    tried_at: Cell<Instant>,
     fetching: Cell<bool>,
 }
 
 impl KeyCache {
-    pub async fn find(&self, host: &(dyn Host + 'static), url: &str, id: Option<&str>) -> Result<Option<DecodingKey>> {
-        let age = |at: &Cell<u64>| host.now().saturating_sub(at.get());
+    pub async fn find(&self, host: &dyn Host, url: &str, id: Option<&str>) -> Result<Option<DecodingKey>> {
+        let age = |at: &Cell<Instant>| host.now().since(at.get());
         // Another request's fetch cannot be awaited, so it is watched.
         while self.fetching.get() && age(&self.tried_at) < FETCH_TIMEOUT && self.cached(id).is_none() {
-            host.sleep(20).await;
+            host.sleep(Duration::from_millis(20)).await;
         }
         let is_stale = self.cached(id).is_none() || age(&self.fetched_at) >= FRESH_FOR;
         if is_stale && age(&self.tried_at) >= FETCH_GAP {
@@ -58,8 +60,9 @@ impl KeyCache {
 
 /// A key of a kind that Baton does not use is skipped, so that it cannot spoil the set.
 async fn fetch(host: &dyn Host, url: &str) -> Option<Vec<(Option<String>, DecodingKey)>> {
-    let mut reply = host.fetch(Outgoing::new("GET", url)).await.ok().filter(|reply| reply.is_ok())?;
-    let set: Value = serde_json::from_slice(&reply.body.read(limits::BODY_BYTES).await.ok()?).ok()?;
+    let mut reply =
+        host.fetch(Outgoing::new(http::Method::GET, url)).await.ok().filter(|reply| reply.status().is_success())?;
+    let set: Value = serde_json::from_slice(&reply.body_mut().read(limits::BODY_BYTES).await.ok()?).ok()?;
     let signs = |key: &&Value| matches!(string_at(key, "/kty"), "RSA" | "EC") && string_at(key, "/use") != "enc";
     let read = |key: &Value| {
         let key: Jwk = serde_json::from_value(key.clone()).ok()?;

@@ -1,7 +1,6 @@
-//! Who is calling, and what they may use and spend.
+//! Who is calling, and what they may use.
 
-pub mod budget;
-pub mod identity;
 pub mod jwks;
+pub mod permission;
 pub mod rate;
 pub mod token;

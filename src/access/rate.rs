@@ -1,18 +1,20 @@
+//! Limits how often a caller may start work.
+
 use std::net::IpAddr;
 
-use super::identity::{Identity, Kind};
 use crate::config::{ADDRESS_RATE_LIMIT, USER_RATE_LIMIT};
 use crate::platform::Host;
-use crate::protocol::error::{Code, Result};
+use baton_protocol::error::{Code, Result};
+use baton_protocol::identity::{Identity, Kind};
 
-/// The longest period that a Workers rate limiter can have.
+/// This is the longest period that a Workers rate limiter can have.
 const PERIOD_SECONDS: u64 = 60;
 
 /// Anyone can get a new visitor identity, so those who are not signed in are counted by address.
 pub async fn admit(host: &dyn Host, identity: Option<&Identity>, address: Option<String>) -> Result<()> {
     let allowed = match identity {
-        Some(user) if user.kind == Kind::User => host.within_rate(USER_RATE_LIMIT, &user.key()),
-        _ => host.within_rate(ADDRESS_RATE_LIMIT, &network(&address.unwrap_or_default())),
+        Some(user) if user.kind == Kind::User => host.is_within_rate(USER_RATE_LIMIT, &user.key()),
+        _ => host.is_within_rate(ADDRESS_RATE_LIMIT, &network(&address.unwrap_or_default())),
     };
     if allowed.await? {
         return Ok(());

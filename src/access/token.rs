@@ -1,19 +1,21 @@
+//! Verifies users' and the operator's tokens, and issues visitors' tokens.
+
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde_json::{Value, json};
 
-use super::identity::{Caller, Identity, VISITOR_PREFIX};
+use super::jwks::KeyCache;
 use crate::config::auth::Auth;
-use crate::deployment::Deployment;
-use crate::digest::{digest, hmac};
-use crate::json::{array_at, string_at, too_deep};
-use crate::limits;
 use crate::platform::Host;
-use crate::protocol::error::{Code, Error, Result};
-use crate::protocol::replies::VisitorToken;
-use crate::time::{DAY, SECOND};
+use baton_protocol::digest::{digest, hmac};
+use baton_protocol::error::{Code, Error, Result};
+use baton_protocol::identity::{Caller, Identity, VISITOR_PREFIX};
+use baton_protocol::json::{array_at, string_at, too_deep};
+use baton_protocol::limits;
+use baton_protocol::replies::VisitorToken;
+use baton_protocol::time::{DAY, Duration, Instant};
 
 const VISITOR_KEY_ID: &str = "baton-visitor";
-const VISITOR_LIFETIME: u64 = 30 * DAY;
+const VISITOR_LIFETIME: Duration = DAY.saturating_mul(30);
 const CLOCK_SKEW_SECONDS: f64 = 5.0;
 
 fn refuse(why: &str) -> Error {
@@ -34,8 +36,7 @@ pub fn verify_admin(auth: &Auth, token: Option<&str>) -> Result<()> {
     }
 }
 
-pub async fn verify(host: &(dyn Host + 'static), deployment: &Deployment, token: &str) -> Result<Caller> {
-    let auth = &deployment.config.auth;
+pub async fn verify(host: &dyn Host, auth: &Auth, keys: &KeyCache, token: &str) -> Result<Caller> {
     let header = Some(token).filter(|token| token.len() <= limits::TOKEN_BYTES).map(jsonwebtoken::decode_header);
     let header = header.and_then(Result::ok).ok_or_else(|| refuse("it is not a JWT of a supported kind"))?;
     let is_shared = header.alg == Algorithm::HS256;
@@ -45,7 +46,7 @@ pub async fn verify(host: &(dyn Host + 'static), deployment: &Deployment, token:
         (Some(secret), _) if is_visitor => shared(&visitor_key(secret)?)?,
         (Some(secret), _) if is_shared => shared(secret.as_bytes())?,
         (_, Some(url)) if auth.algorithms.contains(&header.alg) => {
-            let key = deployment.keys.find(host, url, header.kid.as_deref()).await?;
+            let key = keys.find(host, url, header.kid.as_deref()).await?;
             key.ok_or_else(|| refuse("the issuer has no such key"))?
         }
         (None, None) => return Err(refuse("neither AUTH_SECRET nor AUTH_JWKS_URL is set")),
@@ -55,7 +56,8 @@ pub async fn verify(host: &(dyn Host + 'static), deployment: &Deployment, token:
     // The library checks the signature alone, since its clock cannot be injected.
     let mut validation = Validation::new(header.alg);
     validation.required_spec_claims.clear();
-    (validation.validate_exp, validation.validate_aud) = (false, false);
+    validation.validate_exp = false;
+    validation.validate_aud = false;
     let decoded = jsonwebtoken::decode::<Value>(token, &key, &validation);
     let claims = decoded.map_err(|_| refuse("its signature is wrong"))?.claims;
 
@@ -81,8 +83,9 @@ pub async fn verify(host: &(dyn Host + 'static), deployment: &Deployment, token:
     }
 }
 
-fn check_times(claims: &Value, now: u64) -> Result<()> {
-    let (now, time) = ((now / SECOND) as f64, |name| claims.get(name).and_then(Value::as_f64));
+fn check_times(claims: &Value, now: Instant) -> Result<()> {
+    let now = now.unix_seconds() as f64;
+    let time = |name| claims.get(name).and_then(Value::as_f64);
     match (time("exp"), time("nbf")) {
         (None, _) => Err(refuse("it has no `exp`")),
         (Some(expires), _) if expires <= now => Err(refuse("it has expired")),
@@ -112,10 +115,10 @@ fn visitor_key(secret: &str) -> Result<Vec<u8>> {
     hmac(secret.as_bytes(), VISITOR_KEY_ID).ok_or_else(|| Error::unavailable("no visitor key"))
 }
 
-pub fn issue_visitor(secret: &str, subject: &str, now: u64) -> Result<VisitorToken> {
-    let expires = (now + VISITOR_LIFETIME) / SECOND;
+pub fn issue_visitor(secret: &str, subject: &str, now: Instant) -> Result<VisitorToken> {
+    let expires = (now + VISITOR_LIFETIME).unix_seconds();
     let header = Header { kid: Some(VISITOR_KEY_ID.to_owned()), ..Header::new(Algorithm::HS256) };
     let key = EncodingKey::from_secret(&visitor_key(secret)?).map_err(Error::unavailable)?;
     let token = jsonwebtoken::encode(&header, &json!({ "sub": subject, "exp": expires }), &key);
-    Ok(VisitorToken { token: token.map_err(Error::unavailable)?, expires_at: expires * SECOND })
+    Ok(VisitorToken { token: token.map_err(Error::unavailable)?, expires_at: Instant(expires * 1000) })
 }

@@ -1,110 +1,106 @@
 //! The operator's routes.
 
+use baton_protocol::admin::PointerList;
+use baton_protocol::encoding::Encoding;
+use baton_protocol::error::{Error, Result};
+use baton_protocol::event::Authority;
+use baton_protocol::identity::{Caller, Identity};
+use baton_protocol::ids::ConversationId;
+use baton_protocol::time::DAY;
+use baton_protocol::verify::DoctorRequest;
+use baton_protocol::{limits, requests};
 use futures::StreamExt;
 use serde_json::Value;
 
+use super::params::Params;
+use super::received::{Handling, Received};
 use super::routes::Admin;
-use super::{Outcome, Visit, params, upload};
-use crate::access::identity::{Caller, Identity};
-use crate::conversation::command::Action;
-use crate::conversation::export::{JSON_LINES, line};
-use crate::conversation::pointer::{KV_PREFIX, kv_key};
-use crate::ledger::{self, Message, usage};
-use crate::limits;
+use super::{user, user_data};
+use crate::command::Action;
+use crate::ledger::{self, UsageQuery};
 use crate::platform::http::Response;
-use crate::protocol::admin::{PointerList, ReviewList, UsageReport};
-use crate::protocol::error::{Code, Error, Result};
-use crate::protocol::event::Authority;
-use crate::protocol::requests;
-use crate::protocol::verify::DoctorRequest;
-use crate::time::{DAY, utc_day};
-use crate::verify::{cases, compare, doctor};
+use crate::trials::{cases, compare, doctor};
+use crate::{pointers, reply, upload};
 
-impl Visit {
-    pub(super) async fn admin(&mut self, operation: Admin) -> Result<Outcome> {
-        let deployment = self.deployment.clone();
-        if matches!(operation, Admin::SetSettings | Admin::AnswerReview | Admin::Doctor | Admin::Compare) {
-            deployment.config.ensure_valid()?;
+pub async fn handle(received: &mut Received, params: &Params, operation: Admin) -> Result<Handling> {
+    if operation.needs_valid_config() {
+        received.deployment.config.ensure_valid()?;
+    }
+    let named_user = || params.placeholder("user").map(|subject| identity(received, params, subject));
+    let forward = |action| {
+        let owner = Caller { identity: named_user()?, claims: Value::Null };
+        received.forward(params, owner, Authority::Operator, action)
+    };
+    Ok(Handling::Reply(match operation {
+        Admin::ListUserConversations => return user::list_conversations(received, params, &named_user()?).await,
+        Admin::ReadUserHistory => return forward(user::history_action(received, params, Encoding::Events)?),
+        Admin::SetSettings => return forward(Action::Settings),
+        Admin::ReadTrace => return forward(Action::Trace { turn: params.turn_id()? }),
+        Admin::AnswerReview => return forward(received.answer_action(params)?),
+        Admin::ReadConfig => reply::json(&received.deployment.config.report()),
+        Admin::ListPointers => list_pointers(received, params).await?,
+        Admin::ReadPointer => {
+            let key = pointers::key(&named_user()?.conversation_key(&params.conversation_id()?));
+            reply::json_text(received.host.kv_get(&key).await?.ok_or_else(|| Error::not_found("pointer in KV"))?)
         }
-        let user = self.identity(self.params.get("user"));
-        let as_owner = |visit: &Self, action| {
-            visit.forward(Caller { identity: user.clone(), claims: Value::Null }, Authority::Operator, action)
-        };
-        Ok(Outcome::Reply(match operation {
-            Admin::ListUserConversations => return self.list_conversations(&user).await,
-            Admin::ReadUserHistory => return as_owner(self, Action::History(self.params.history()?)),
-            Admin::SetSettings => return as_owner(self, Action::Settings),
-            Admin::ReadTrace => return as_owner(self, Action::Trace { turn: self.params.get("turn").to_owned() }),
-            Admin::AnswerReview => return as_owner(self, self.answer_action()?),
-            Admin::ReadConfig => Response::json(&deployment.config.report()),
-            Admin::ListPointers => self.list_pointers().await?,
-            Admin::ReadPointer => {
-                let key = kv_key(&user.conversation_key(&params::conversation_id(self.params.get("id"))?));
-                Response::json_text(self.host.kv_get(&key).await?.ok_or_else(|| Error::not_found("pointer in KV"))?)
-            }
-            Admin::ListReviews => {
-                let message = Message::Reviews(self.params.page(50, 200)?);
-                Response::json(&ledger::ask::<ReviewList>(&*self.host, ledger::OPERATOR, &message).await?)
-            }
-            Admin::ReadUsage => self.read_usage().await?,
-            Admin::ExportUser => self.export_user(user).await?,
-            Admin::EraseUser => Response::json(&self.erase_user(user).await?),
-            Admin::Doctor => {
-                let body = self.body().await?;
-                let request: DoctorRequest = requests::parse(if body.is_empty() { b"{}" } else { &body })?;
-                let agent = deployment.config.agent(request.agent.as_deref(), |_| true)?;
-                Response::json(&doctor::examine(&self.host, agent).await)
-            }
-            Admin::Compare => self.compare().await?,
-        }))
-    }
+        Admin::ListReviews => reply::json(&ledger::client::reviews(&*received.host, params.page(50, 200)?).await?),
+        Admin::ReadUsage => read_usage(received, params).await?,
+        Admin::ExportUser => user_data::export(received, named_user()?).await?,
+        Admin::EraseUser => reply::json(&user_data::erase(received, named_user()?).await?),
+        Admin::Doctor => run_doctor(received).await?,
+        Admin::Compare => run_compare(received, params).await?,
+    }))
+}
 
-    async fn body(&mut self) -> Result<Vec<u8>> {
-        Ok(upload::read(&*self.host, None, &mut self.request, limits::BODY_BYTES).await?.bytes)
-    }
+fn identity(received: &Received, params: &Params, subject: &str) -> Identity {
+    let issuer = params.raw_query("issuer").or(received.deployment.config.auth.issuer.as_deref());
+    Identity::new(issuer.unwrap_or_default(), subject)
+}
 
-    fn identity(&self, subject: &str) -> Identity {
-        let issuer = self.params.raw_query("issuer").or(self.deployment.config.auth.issuer.as_deref());
-        Identity::new(issuer.unwrap_or_default(), subject)
-    }
+fn user_filter(received: &Received, params: &Params) -> Option<Identity> {
+    params.query("user").map(|subject| identity(received, params, subject))
+}
 
-    fn user_filter(&self) -> Option<Identity> {
-        self.params.query("user").map(|subject| self.identity(subject))
-    }
+async fn list_pointers(received: &Received, params: &Params) -> Result<Response> {
+    let page = params.page(100, 1000)?;
+    let of_user = user_filter(received, params).map(|user| user.conversation_key(&ConversationId::default()));
+    let prefix = pointers::key(&of_user.unwrap_or_default());
+    let listed = received.host.kv_list(&prefix, page.cursor.as_deref(), page.limit).await?;
+    let pointers = listed.entries.iter().filter_map(|entry| serde_json::from_str(&entry.metadata).ok()).collect();
+    Ok(reply::json(&PointerList { pointers, next_cursor: listed.cursor }))
+}
 
-    async fn list_pointers(&self) -> Result<Response> {
-        let page = self.params.page(100, 1000)?;
-        let prefix = self.user_filter().map_or(KV_PREFIX.to_owned(), |user| kv_key(&user.conversation_key("")));
-        let listed = self.host.kv_list(&prefix, page.cursor.as_deref(), page.limit).await?;
-        let pointers = listed.metadata.iter().filter_map(|metadata| serde_json::from_str(metadata).ok()).collect();
-        Ok(Response::json(&PointerList { pointers, next_cursor: listed.cursor }))
-    }
+async fn read_usage(received: &Received, params: &Params) -> Result<Response> {
+    let day = |name: &str| {
+        let day = params.query(name).map(|day| day.parse::<jiff::civil::Date>().map(|day| day.to_string()));
+        day.transpose().map_err(|_| Error::invalid(format!("`{name}` must be a day, such as 2027-01-31.")))
+    };
+    let query = UsageQuery {
+        from: day("from")?.unwrap_or_else(|| (received.host.now() - 29 * DAY).utc_day()),
+        to: day("to")?.unwrap_or_default(),
+        agent: params.query("agent").map(str::to_lowercase),
+        page: params.page(1000, 1000)?,
+    };
+    Ok(reply::json(&ledger::client::usage(&*received.host, user_filter(received, params).as_ref(), query).await?))
+}
 
-    async fn read_usage(&self) -> Result<Response> {
-        let day = |name: &str| {
-            let day = self.params.query(name).map(|day| day.parse::<jiff::civil::Date>().map(|day| day.to_string()));
-            day.transpose().map_err(|_| Error::invalid(format!("`{name}` must be a day, such as 2027-01-31.")))
-        };
-        let query = usage::Query {
-            from: day("from")?.unwrap_or_else(|| utc_day(self.host.now().saturating_sub(29 * DAY))),
-            to: day("to")?.unwrap_or_default(),
-            agent: self.params.query("agent").map(str::to_lowercase),
-            page: self.params.page(1000, 1000)?,
-        };
-        let ledger = self.user_filter().as_ref().map_or(ledger::OPERATOR.to_owned(), ledger::of_user);
-        Ok(Response::json(&ledger::ask::<UsageReport>(&*self.host, &ledger, &Message::Usage(query)).await?))
-    }
+async fn body(received: &mut Received) -> Result<Vec<u8>> {
+    Ok(upload::read(&*received.host, None, &mut received.request, limits::BODY_BYTES).await?.bytes)
+}
 
-    async fn compare(&mut self) -> Result<Response> {
-        let cases = cases::parse(&self.body().await?)?;
-        let agent = |side: &str| {
-            let name = self
-                .params
-                .query(side)
-                .ok_or_else(|| Code::InvalidRequest.because("Name two agents, as ?a=AGENT&b=AGENT."))?;
-            self.deployment.config.agent(Some(name), |_| true).cloned()
-        };
-        let lines = compare::run(self.host.clone(), &self.deployment, [agent("a")?, agent("b")?], cases).await?;
-        Ok(Response::stream(JSON_LINES, lines.map(|it| Ok(line(&it))).boxed_local()))
-    }
+async fn run_doctor(received: &mut Received) -> Result<Response> {
+    let body = body(received).await?;
+    let request: DoctorRequest = requests::parse(if body.is_empty() { b"{}" } else { &body })?;
+    let agent = received.deployment.config.agent(request.agent.as_deref(), |_| true)?;
+    Ok(reply::json(&doctor::examine(&received.host, &received.deployment, agent).await))
+}
+
+async fn run_compare(received: &mut Received, params: &Params) -> Result<Response> {
+    let cases = cases::parse(&body(received).await?)?;
+    let agent = |side: &str| {
+        let name = params.query(side).ok_or_else(|| Error::invalid("Name two agents, as ?a=AGENT&b=AGENT."))?;
+        received.deployment.config.agent(Some(name), |_| true)
+    };
+    let lines = compare::run(&received.host, &received.deployment, [agent("a")?, agent("b")?], cases).await?;
+    Ok(reply::stream(reply::JSON_LINES, lines.map(|line| Ok(reply::json_line(&line))).boxed_local()))
 }

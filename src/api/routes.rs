@@ -1,7 +1,11 @@
 //! Every route. An operation's group decides who may call it, so none can be added without a check.
 
-use super::params::Params;
-use crate::protocol::error::{Code, Error, Result};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use baton_protocol::error::{Code, Error, Result};
+use http::Method;
+use percent_encoding::percent_decode_str;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
@@ -88,21 +92,78 @@ pub static ROUTES: &[(&str, &str, Operation)] = {
     ]
 };
 
-/// Also gives `params` the names of the path's placeholders.
-pub(super) fn find(method: &str, params: &mut Params) -> Result<Operation> {
-    let method = if method == "HEAD" { "GET" } else { method };
-    let mut allowed = Vec::new();
-    for (own_method, pattern, operation) in ROUTES {
-        if params.matches(pattern) {
-            if *own_method == method {
-                params.pattern = pattern;
-                return Ok(*operation);
-            }
-            allowed.push(*own_method);
+impl User {
+    /// These operations can cost tokens. The match has no catch-all, so that a new route must be considered.
+    pub fn is_rate_limited(self) -> bool {
+        use User::*;
+        match self {
+            StartTurn | AnswerTurn | ChatSend => true,
+            ListAgents | ListConversations | ReadHistory | Rename | Delete | ReadEvents | CancelTurn | ReadFile
+            | ChatResume | ChatMessages | ChatStop => false,
         }
     }
-    if allowed.is_empty() {
-        return Err(Error::not_found("route"));
+}
+
+impl Admin {
+    /// The other operations stay open while the configuration is wrong, so that the operator can look into it.
+    pub fn needs_valid_config(self) -> bool {
+        use Admin::*;
+        match self {
+            SetSettings | AnswerReview | Doctor | Compare => true,
+            ReadConfig
+            | ListPointers
+            | ReadPointer
+            | ListUserConversations
+            | ReadUserHistory
+            | ReadTrace
+            | ListReviews
+            | ReadUsage
+            | ExportUser
+            | EraseUser => false,
+        }
     }
-    Err(Code::MethodNotAllowed.because(format!("This route takes {}.", allowed.join(", "))))
+}
+
+/// This maps each of a path's placeholders to its decoded value.
+pub type Placeholders = BTreeMap<String, String>;
+
+/// The router finds a path's pattern. A pattern that is in the table twice is simply refused the second time.
+static ROUTER: LazyLock<matchit::Router<&'static str>> = LazyLock::new(|| {
+    let mut router = matchit::Router::new();
+    for (_, pattern, _) in ROUTES {
+        router.insert(*pattern, *pattern).ok();
+    }
+    router
+});
+
+pub fn find(method: &Method, path: &str) -> Result<(Operation, Placeholders)> {
+    // A doubled or trailing slash does no harm.
+    let path: String =
+        path.split('/').filter(|segment| !segment.is_empty()).flat_map(|segment| ["/", segment]).collect();
+    let found = ROUTER.at(&path).map_err(|_| Error::not_found("route"))?;
+    let method = if method == Method::HEAD { "GET" } else { method.as_str() };
+    let candidates = || ROUTES.iter().filter(|(_, pattern, _)| pattern == found.value);
+    let Some((.., operation)) = candidates().find(|(allowed, ..)| *allowed == method) else {
+        let allowed: Vec<_> = candidates().map(|(allowed, ..)| *allowed).collect();
+        return Err(Code::MethodNotAllowed.because(format!("This route takes {}.", allowed.join(", "))));
+    };
+    let decode =
+        |(name, value): (&str, &str)| (name.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned());
+    Ok((*operation, found.params.iter().map(decode).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_route_in_the_table_can_be_reached() {
+        for (method, pattern, operation) in ROUTES {
+            let path = pattern.replace('{', "a%20").replace('}', "");
+            let (found, placeholders) = find(&method.parse().unwrap(), &format!("/{path}/")).unwrap();
+            assert_eq!(format!("{found:?}"), format!("{operation:?}"));
+            assert!(placeholders.iter().all(|(name, value)| *value == format!("a {name}")), "{placeholders:?}");
+            assert_eq!(placeholders.len(), pattern.matches('{').count());
+        }
+    }
 }

@@ -1,21 +1,27 @@
+//! Loads an `AGENT_` table.
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use baton_engine::{Settings, StateMode};
+use baton_protocol::json;
+use baton_protocol::policy::Policy;
+use baton_protocol::time::{self, DAY, Duration, HOUR, MINUTE, SECOND};
+use baton_protocol::usage::Tokens;
+use baton_provider::prompt::InstructionsAs;
+use baton_provider::server::Provider;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::bindings::tidy;
-use super::provider::{self, Api, Provider};
-use super::schema::Schema;
-use super::tool::Tool;
-use super::{Bindings, Named, Problem, at, ensure, strict};
-use crate::provider::chat;
-use crate::tools::policy::Policy;
-use crate::{json, time};
+use super::bindings::{Bindings, Named, tidy};
+use super::problem::{Problem, at, ensure};
+use super::{provider, strict};
+use crate::schema::Schema;
+use crate::tools::{Tool, Toolbox};
 
 const VISITOR_BUDGET: Budget = Budget { user_daily_tokens: Some(200_000), daily_tokens: Some(5_000_000) };
 
-/// Request fields that Baton owns, and what to set instead.
+/// Baton sets these request fields itself. Each comes with what the operator should do instead.
 const OWN_PARAMS: [(&str, &str); 13] = [
     ("/model", "Use `model`"),
     ("/instructions", "Use `instructions`"),
@@ -46,7 +52,7 @@ pub struct Fields {
     pub instructions_as: InstructionsAs,
     pub tools: BTreeMap<String, Policy>,
     output_schema: Option<Value>,
-    pub state: Retention,
+    pub state: StateMode,
     pub background: bool,
     pub max_steps: u32,
     pub turn_timeout_ms: Option<u64>,
@@ -76,7 +82,7 @@ impl Default for Fields {
             instructions_as: InstructionsAs::Field,
             tools: BTreeMap::new(),
             output_schema: None,
-            state: Retention::Chain,
+            state: StateMode::Chain,
             background: false,
             max_steps: 16,
             turn_timeout_ms: None,
@@ -102,27 +108,11 @@ struct RouteFields {
     params: Option<Map<String, Value>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged, deny_unknown_fields, expecting = "it must be text, or { kv = \"KEY\" }")]
 pub enum Instructions {
     Text(String),
     Kv { kv: String },
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum InstructionsAs {
-    Field,
-    Developer,
-}
-
-/// Who keeps the context: both sides, Baton alone, or the provider alone.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Retention {
-    Chain,
-    Replay,
-    Pointer,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -139,21 +129,22 @@ pub struct Budget {
     pub daily_tokens: Option<u64>,
 }
 
-/// A model at a provider.
+/// A route is one model at one provider.
+#[derive(Clone)]
 pub struct Route {
     pub provider: Rc<Provider>,
     pub model: String,
-    /// In the dialect of the provider's API.
+    /// The parameters have the names that the provider's API uses.
     pub params: Map<String, Value>,
 }
 
 pub struct Agent {
     pub name: String,
     pub fields: Fields,
-    pub primary: Route,
-    pub fallbacks: Vec<Route>,
-    pub tools: Vec<(Rc<Tool>, Policy)>,
-    pub schema: Option<Schema>,
+    pub primary: Rc<Route>,
+    pub fallbacks: Vec<Rc<Route>>,
+    pub toolbox: Toolbox,
+    pub schema: Option<Rc<Schema>>,
 }
 
 impl Agent {
@@ -167,7 +158,8 @@ impl Agent {
         tidy(&mut table, &["/tools", "/state", "/instructions_as", "/on_disconnect"]);
         let mut fields: Fields = json::convert(table)?;
         fields.model = fields.model.or_else(|| bindings.text("OPENAI_MODEL"));
-        fields.turn_timeout_ms.get_or_insert(if fields.background { 2 * time::HOUR } else { 15 * time::MINUTE });
+        let default_timeout = if fields.background { 2 * HOUR } else { 15 * MINUTE };
+        fields.turn_timeout_ms.get_or_insert(time::milliseconds(default_timeout));
         if fields.visitors {
             fields.budget.user_daily_tokens = fields.budget.user_daily_tokens.or(VISITOR_BUDGET.user_daily_tokens);
             fields.budget.daily_tokens = fields.budget.daily_tokens.or(VISITOR_BUDGET.daily_tokens);
@@ -180,24 +172,39 @@ impl Agent {
             let tool = tool.and_then(|tool| tool.ensure_enforceable(policy).map(|()| tool));
             offered.push((tool.map_err(at(&format!("tools.{name}")))?, policy));
         }
-        let hosted = offered.iter().find(|(tool, policy)| tool.hosted().is_some() && *policy != Policy::Deny);
+        let hosted = offered.iter().find(|(tool, policy)| tool.is_hosted() && *policy != Policy::Deny);
         let route = |own: &RouteFields| fields.route(own, hosted.map(|(tool, _)| &**tool), providers, bindings);
         let primary = route(&RouteFields { provider: None, model: None, params: None })?;
         let fallbacks = fields.fallback.iter().enumerate();
         let fallbacks = fallbacks.map(|(index, own)| route(own).map_err(at(&format!("fallback[{index}]"))));
         let fallbacks = fallbacks.collect::<Result<_, _>>()?;
 
-        let schema = fields.output_schema.clone().map(Schema::new);
-        Ok(Self { name: name.to_owned(), fields, primary, fallbacks, tools: offered, schema })
+        let schema = fields.output_schema.clone().map(Schema::new).map(Rc::new);
+        Ok(Self { name: name.to_owned(), fields, primary, fallbacks, toolbox: Toolbox(offered), schema })
     }
 
-    /// The primary is route 0, and the fallbacks follow.
-    pub fn route(&self, index: usize) -> Option<&Route> {
-        index.checked_sub(1).map_or(Some(&self.primary), |index| self.fallbacks.get(index))
+    pub fn settings(&self) -> Settings {
+        let fields = &self.fields;
+        Settings {
+            state: fields.state,
+            instructions_as: fields.instructions_as,
+            is_background: fields.background,
+            has_budget: fields.budget != Budget::default(),
+            max_steps: fields.max_steps,
+            compact_at: Tokens(fields.compact_at_tokens),
+            turn_timeout: Duration::from_millis(fields.turn_timeout_ms.unwrap_or_default()),
+            wait_limit: time::count_of(fields.wait_hours, HOUR),
+        }
     }
 
-    pub fn deadline_from(&self, now: u64) -> u64 {
-        time::after(now, self.fields.turn_timeout_ms.unwrap_or_default() as f64, 1)
+    /// A conversation is deleted once it has been idle for this long.
+    pub fn retention_period(&self) -> Option<Duration> {
+        self.fields.retention_days.map(|days| time::count_of(days, DAY))
+    }
+
+    /// Under `state = "pointer"`, a turn's text is erased this long after the turn ends.
+    pub fn erasure_delay(&self) -> Option<Duration> {
+        (self.fields.state == StateMode::Pointer).then(|| time::count_of(self.fields.resume_seconds, SECOND))
     }
 }
 
@@ -216,7 +223,7 @@ impl Fields {
             ("fallback", !self.fallback.is_empty()),
             ("instructions_as", self.instructions_as == InstructionsAs::Developer),
         ];
-        if let Some((field, _)) = replayers.iter().find(|(_, is_set)| *is_set && self.state == Retention::Pointer) {
+        if let Some((field, _)) = replayers.iter().find(|(_, is_set)| *is_set && self.state == StateMode::Pointer) {
             return Err(format!("{field}: it needs the transcript, which state = \"pointer\" erases. Drop one"));
         }
         self.timezone.as_deref().map(time::zone).transpose().map_err(at("timezone"))?;
@@ -229,30 +236,31 @@ impl Fields {
         hosted: Option<&Tool>,
         providers: &Named<Provider>,
         bindings: &Bindings,
-    ) -> Result<Route, Problem> {
+    ) -> Result<Rc<Route>, Problem> {
         let name = own.provider.as_ref().unwrap_or(&self.provider).trim().to_lowercase();
         let provider = find("PROVIDER_", &name, providers, bindings).map_err(at("provider"))?;
-        provider.ensure_usable(bindings).map_err(at("provider"))?;
+        provider::ensure_usable(&provider, bindings).map_err(at("provider"))?;
         let model = own.model.as_ref().or(self.model.as_ref()).map(|model| model.trim().to_owned());
         let model = model.filter(|model| !model.is_empty()).ok_or("model: it is missing. Set it, or OPENAI_MODEL")?;
 
-        let mut params = own.params.as_ref().unwrap_or(&self.params).clone();
+        let params = own.params.as_ref().unwrap_or(&self.params).clone();
         let as_value = Value::Object(params.clone());
         if let Some((pointer, fix)) = OWN_PARAMS.iter().find(|(pointer, _)| as_value.pointer(pointer).is_some()) {
             return Err(format!("params{}: Baton sets this itself. {fix}", pointer.replace('/', ".")));
         }
-        if provider.api == Api::Chat {
-            let needs_responses = |what: &str| Err(format!("{what} needs the Responses API, and {name} is \"chat\""));
+        if !provider.api.rules().is_stateful() {
+            let api = json::text(&provider.api);
+            let needs_responses = |what: &str| Err(format!("{what} needs the Responses API, and {name} is {api}"));
             if let Some(tool) = hosted {
                 return needs_responses(&format!("tools.{}: a hosted tool", tool.name));
             } else if self.background {
                 return needs_responses("background: it");
-            } else if self.state == Retention::Pointer {
+            } else if self.state == StateMode::Pointer {
                 return needs_responses("state: \"pointer\"");
             }
-            params = chat::request::translate_params(params)?;
         }
-        Ok(Route { provider, model, params })
+        let params = provider.api.rules().translate_params(params)?;
+        Ok(Rc::new(Route { provider, model, params }))
     }
 }
 

@@ -1,10 +1,12 @@
+//! Loads the settings that say who gets in.
+
 use std::collections::BTreeSet;
 
 use jsonwebtoken::Algorithm;
 use serde_json::{Value, json};
 
-use super::bindings::{header_name, web_url};
-use super::{Bindings, Problem, at, ensure, or_report};
+use super::bindings::{Bindings, header_name, web_url};
+use super::problem::{Problem, at, ensure, or_report};
 
 const ALGORITHMS: [(&str, Algorithm); 2] = [("RS256", Algorithm::RS256), ("ES256", Algorithm::ES256)];
 
@@ -22,7 +24,8 @@ pub struct Auth {
 
 impl Auth {
     pub(super) fn load(bindings: &Bindings, problems: &mut Vec<Problem>) -> Self {
-        let (issuer, audience) = (bindings.text("AUTH_ISSUER"), bindings.text("AUTH_AUDIENCE"));
+        let issuer = bindings.text("AUTH_ISSUER");
+        let audience = bindings.text("AUTH_AUDIENCE");
         let mut read = |name: &str, check: &dyn Fn(&str) -> Result<String, Problem>| {
             or_report(bindings.text(name).map(|text| check(&text).map_err(at(name))).transpose(), problems)
         };

@@ -1,14 +1,21 @@
+//! Reads the Worker's variables and secrets, in the forms in which people really write them.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::{Problem, ensure};
-use crate::json;
+use super::problem::{Problem, ensure};
+use baton_protocol::json;
+
+pub type Named<T> = BTreeMap<String, Rc<T>>;
 
 #[derive(Default, PartialEq)]
 pub struct Bindings {
-    /// Variables and secrets.
+    /// These are the variables and secrets.
     pub values: Map<String, Value>,
-    /// The names of all else: namespaces, services, limiters.
+    /// These name everything else, such as namespaces, services and rate limiters.
     pub resources: Vec<String>,
 }
 
@@ -17,13 +24,13 @@ impl Bindings {
         self.resources.iter().any(|resource| resource == name)
     }
 
-    /// Trimmed, since a secret is often pasted with its line end. Blank counts as not set.
+    /// The text is trimmed, since a secret is often pasted with its line end. Blank counts as not set.
     pub(super) fn text(&self, name: &str) -> Option<String> {
         let text = json::plain(self.values.get(name).filter(|value| !value.is_null())?);
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// A TOML list, the same as JSON text, or words parted by commas or spaces.
+    /// Reads a TOML list, the same as JSON text, or words parted by commas or spaces.
     pub(super) fn list(&self, name: &str) -> Result<Vec<String>, Problem> {
         let text = self.text(name).unwrap_or_default();
         let words: Vec<String> = match text.starts_with('[') {
@@ -45,7 +52,7 @@ impl Bindings {
         })
     }
 
-    /// The text of `{ secret = NAME, prefix = "..." }`, or None if `value` is something else.
+    /// Gives the text of `{ secret = NAME, prefix = "..." }`, or None if `value` is something else.
     pub(super) fn secret_reference(&self, value: &Value) -> Option<Result<String, Problem>> {
         let (fields, name) = (value.as_object()?, value.get("secret")?.as_str()?);
         let known = fields.keys().all(|key| key == "secret" || key == "prefix");
@@ -53,7 +60,7 @@ impl Bindings {
         Some(secret.map(|secret| format!("{}{secret}", json::string_at(value, "/prefix"))))
     }
 
-    /// Each variable with `prefix`, and the name that it declares.
+    /// Gives each variable with `prefix`, and the name that it declares.
     pub(super) fn with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&str, String, &Value)> {
         self.values.iter().filter_map(move |(variable, value)| {
             let (start, name) = variable.split_at_checked(prefix.len())?;
@@ -88,7 +95,9 @@ pub(super) fn tidy(table: &mut Value, pointers: &[&str]) {
         }
     }
     for pointer in pointers {
-        table.pointer_mut(pointer).map(lower);
+        if let Some(value) = table.pointer_mut(pointer) {
+            lower(value);
+        }
     }
 }
 

@@ -1,21 +1,19 @@
-//! Where an `http` or `service` tool sends its request.
+//! Loads a tool's `http` or `service` table.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::bindings::{header_name, header_value, web_url};
-use super::template::{Placeholder, Template};
-use super::{Bindings, Problem, at, ensure};
-use crate::json;
+use super::bindings::{Bindings, header_name, header_value, web_url};
+use super::problem::{Problem, at, ensure};
 use crate::platform::http::Via;
-
-pub const USER_HEADER: &str = "baton-user";
-pub const CONVERSATION_HEADER: &str = "baton-conversation";
-pub const IDEMPOTENCY_HEADER: &str = "idempotency-key";
+use crate::template::{Placeholder, Template};
+use crate::tools::endpoint::{BodyValue, CONVERSATION_HEADER, Endpoint, IDEMPOTENCY_HEADER, USER_HEADER};
+use baton_protocol::json;
+use http::Method;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default, expecting = "a table, such as { url = \"https://...\" }")]
-pub(super) struct Fields {
+pub struct Fields {
     binding: Option<String>,
     url: Option<String>,
     method: Option<String>,
@@ -24,72 +22,50 @@ pub(super) struct Fields {
     body: Map<String, Value>,
 }
 
-pub struct Endpoint {
-    pub via: Via,
-    pub method: &'static str,
-    /// Scheme, host and port. It has no placeholder, so nothing that a model says can change it.
-    pub origin: String,
-    pub path: Vec<Template>,
-    pub query: Vec<(String, Template)>,
-    pub headers: Vec<(String, Template)>,
-    pub body: Vec<(String, BodyValue)>,
-    /// The arguments that a placeholder takes.
-    pub placed: Vec<String>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Http,
+    Service,
 }
 
-pub enum BodyValue {
-    Fixed(Value),
-    Text(Template),
-    List(Vec<BodyValue>),
-    Table(Vec<(String, BodyValue)>),
-}
+pub fn load(fields: Fields, kind: Kind, parameters: &Value, bindings: &Bindings) -> Result<Endpoint, Problem> {
+    let service = kind == Kind::Service;
+    let via = match fields.binding.as_deref().map(str::trim) {
+        Some(name) if service && bindings.has_resource(name) => Via::Service(name.to_owned()),
+        _ if service => return Err("binding: it must name a [[services]] binding of this Worker".into()),
+        Some(_) => return Err("binding: only a `service` tool has one".into()),
+        None => Via::Internet,
+    };
+    let method = fields.method.as_deref().unwrap_or("POST").trim();
+    let method = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE]
+        .into_iter()
+        .find(|known| known.as_str().eq_ignore_ascii_case(method));
+    let method = method.ok_or("method: it must be GET, POST, PUT, PATCH or DELETE")?;
 
-impl Endpoint {
-    pub fn has_body(&self) -> bool {
-        !matches!(self.method, "GET" | "DELETE")
-    }
+    let url = match fields.url.as_deref().unwrap_or_default().trim() {
+        path if service && !path.contains("://") => format!("http://service/{}", path.trim_start_matches('/')),
+        url => url.to_owned(),
+    };
+    let (address, query) = url.split_once('?').unwrap_or((&url, ""));
+    let mut segments = address.split('/');
+    let origin = segments.by_ref().take(3).collect::<Vec<_>>().join("/");
+    ensure(!origin.contains('{'), "url: a placeholder cannot stand in the host. Move it to the path or query")?;
+    ensure(!url.contains('#'), "url: a # is never sent to a server. Remove it, or write %23")?;
+    let origin = web_url(&origin).map_err(at("url"))?.origin().ascii_serialization();
 
-    pub(super) fn load(
-        fields: Fields,
-        service: bool,
-        parameters: &Value,
-        bindings: &Bindings,
-    ) -> Result<Self, Problem> {
-        let via = match fields.binding.as_deref().map(str::trim) {
-            Some(name) if service && bindings.has_resource(name) => Via::Service(name.to_owned()),
-            _ if service => return Err("binding: it must name a [[services]] binding of this Worker".into()),
-            Some(_) => return Err("binding: only a `service` tool has one".into()),
-            None => Via::Internet,
-        };
-        let method = fields.method.as_deref().unwrap_or("POST").trim();
-        let method = ["GET", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|it| it.eq_ignore_ascii_case(method));
-        let method = method.ok_or("method: it must be GET, POST, PUT, PATCH or DELETE")?;
+    let mut reader = Reader { parameters, bindings, placed: Vec::new() };
+    let path = segments.map(|segment| reader.template(segment)).collect::<Result<_, _>>().map_err(at("url"))?;
+    let in_url = form_urlencoded::parse(query.as_bytes()).map(|(name, value)| (name.into_owned(), value.into()));
+    let query = reader.each("query", in_url.chain(fields.query), |reader, name, value| {
+        ensure(!name.contains('{'), "a placeholder cannot stand in a parameter's name")?;
+        Ok((name, reader.text(&value)?))
+    })?;
+    let headers = reader.each("headers", fields.headers, Reader::header)?;
+    let body = reader.each("body", fields.body, |reader, name, value| Ok((name, reader.body(value)?)))?;
 
-        let url = match fields.url.as_deref().unwrap_or_default().trim() {
-            path if service && !path.contains("://") => format!("http://service/{}", path.trim_start_matches('/')),
-            url => url.to_owned(),
-        };
-        let (address, query) = url.split_once('?').unwrap_or((&url, ""));
-        let mut segments = address.split('/');
-        let origin = segments.by_ref().take(3).collect::<Vec<_>>().join("/");
-        ensure(!origin.contains('{'), "url: a placeholder cannot stand in the host. Move it to the path or query")?;
-        ensure(!url.contains('#'), "url: a # is never sent to a server. Remove it, or write %23")?;
-        let origin = web_url(&origin).map_err(at("url"))?.origin().ascii_serialization();
-
-        let mut reader = Reader { parameters, bindings, placed: Vec::new() };
-        let path = segments.map(|segment| reader.template(segment)).collect::<Result<_, _>>().map_err(at("url"))?;
-        let in_url = form_urlencoded::parse(query.as_bytes()).map(|(name, value)| (name.into_owned(), value.into()));
-        let query = reader.each("query", in_url.chain(fields.query), |reader, name, value| {
-            ensure(!name.contains('{'), "a placeholder cannot stand in a parameter's name")?;
-            Ok((name, reader.text(&value)?))
-        })?;
-        let headers = reader.each("headers", fields.headers, Reader::header)?;
-        let body = reader.each("body", fields.body, |reader, name, value| Ok((name, reader.body(value)?)))?;
-
-        let endpoint = Self { via, method, origin, path, query, headers, body, placed: reader.placed };
-        ensure(endpoint.has_body() || endpoint.body.is_empty(), "body: GET and DELETE have none. Use `query`")?;
-        Ok(endpoint)
-    }
+    let endpoint = Endpoint { via, method, origin, path, query, headers, body, placed: reader.placed };
+    ensure(endpoint.has_body() || endpoint.body.is_empty(), "body: GET and DELETE have none. Use `query`")?;
+    Ok(endpoint)
 }
 
 struct Reader<'a> {

@@ -1,37 +1,25 @@
+//! Loads a tool's `hosted` table.
+
 use serde_json::Value;
 
-use super::{Bindings, Problem, ensure};
-use crate::json::string_at;
+use super::bindings::Bindings;
+use super::problem::{Problem, ensure};
+use crate::tools::hosted::Hosted;
+use baton_protocol::json::string_at;
 
-/// Types whose calls the API hands back for its client to carry out.
+/// The API hands calls of these types back for its client to carry out.
 const NOT_HOSTED: [&str; 6] = ["function", "custom", "computer", "computer_use_preview", "local_shell", "apply_patch"];
 
-/// A tool that the provider runs. Its definition may hold secrets, and goes nowhere but upstream.
-pub struct Hosted {
-    pub definition: Value,
-}
-
-impl Hosted {
-    pub(super) fn load(name: &str, mut definition: Value, bindings: &Bindings) -> Result<Self, Problem> {
-        resolve_secrets(&mut definition, bindings)?;
-        let kind = string_at(&definition, "/type");
-        ensure(!kind.is_empty(), "it must be the provider's tool object, such as { type = \"web_search\" }")?;
-        ensure(!NOT_HOSTED.contains(&kind), "the provider does not run this type. Use `http`, `service` or `client`")?;
-        if let (true, Some(fields)) = (kind == "mcp", definition.as_object_mut()) {
-            ensure(!fields.contains_key("require_approval"), "remove `require_approval`: the agent's policy sets it")?;
-            fields.entry("server_label").or_insert(name.into());
-        }
-        Ok(Self { definition })
+pub fn load(name: &str, mut definition: Value, bindings: &Bindings) -> Result<Hosted, Problem> {
+    resolve_secrets(&mut definition, bindings)?;
+    let kind = string_at(&definition, "/type");
+    ensure(!kind.is_empty(), "it must be the provider's tool object, such as { type = \"web_search\" }")?;
+    ensure(!NOT_HOSTED.contains(&kind), "the provider does not run this type. Use `http`, `service` or `client`")?;
+    if let (true, Some(fields)) = (kind == "mcp", definition.as_object_mut()) {
+        ensure(!fields.contains_key("require_approval"), "remove `require_approval`: the agent's policy sets it")?;
+        fields.entry("server_label").or_insert(name.into());
     }
-
-    pub fn kind(&self) -> &str {
-        string_at(&self.definition, "/type")
-    }
-
-    /// Only an MCP server's calls can be held for approval.
-    pub fn mcp_server(&self) -> Option<&str> {
-        (self.kind() == "mcp").then(|| string_at(&self.definition, "/server_label"))
-    }
+    Ok(Hosted { definition })
 }
 
 fn resolve_secrets(value: &mut Value, bindings: &Bindings) -> Result<(), Problem> {

@@ -1,12 +1,14 @@
+//! Loads `ALLOWED_ORIGINS`.
+
 use serde::Serialize;
 
 use super::auth::Auth;
-use super::bindings::web_url;
-use super::{Bindings, Problem, at, ensure};
+use super::bindings::{Bindings, web_url};
+use super::problem::{Problem, at, ensure};
 
 const ANY: &str = "*";
 
-/// The sites, besides the Worker's own, whose pages may call it.
+/// Pages of these sites may call the Worker, as well as its own.
 #[derive(Default, Serialize)]
 pub struct Origins(Vec<String>);
 

@@ -1,24 +1,22 @@
-use serde::{Deserialize, Serialize};
+//! Loads a `PROVIDER_` table.
+
+use baton_protocol::digest::digest;
+use baton_protocol::json;
+use baton_protocol::time::{Duration, milliseconds};
+use baton_provider::api::Api;
+use baton_provider::item::Account;
+use baton_provider::server::{OPENAI_HOST, Provider};
+use http::HeaderMap;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::bindings::{header_name, header_value, tidy, web_url};
-use super::{Bindings, Problem, at, ensure};
-use crate::digest::digest;
-use crate::json;
-use crate::platform::http::{Headers, Outgoing};
+use super::bindings::{Bindings, header_name, header_value, tidy, web_url};
+use super::problem::{Problem, at, ensure};
+use crate::platform::http::set_header;
 
 pub const DEFAULT: &str = "openai";
 const DEFAULT_KEY: &str = "OPENAI_API_KEY";
-const OPENAI_HOST: &str = "api.openai.com";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Api {
-    #[default]
-    Responses,
-    Chat,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -34,108 +32,81 @@ struct Fields {
 
 impl Default for Fields {
     fn default() -> Self {
-        let (headers, query) = Default::default();
         Self {
             base_url: None,
             api: Api::Responses,
             key: None,
-            headers,
-            query,
+            headers: Map::new(),
+            query: Map::new(),
             omit: Vec::new(),
             idle_timeout_ms: 300_000,
         }
     }
 }
 
-pub struct Provider {
-    pub name: String,
-    pub api: Api,
-    /// Request fields that this server refuses.
-    pub omit: Vec<String>,
-    pub idle_timeout_ms: u64,
-    /// Stands for the server, API and credentials. Response ids and raw Items mean nothing under another.
-    pub origin: String,
-    base_url: Url,
-    headers: Headers,
+pub fn load(name: &str, mut table: Value, bindings: &Bindings) -> Result<Provider, Problem> {
+    tidy(&mut table, &["/api"]);
+    let fields: Fields = json::convert(table)?;
+    ensure(fields.idle_timeout_ms > 0, "idle_timeout_ms: it must be above 0")?;
+
+    let mut base_url = match (&fields.base_url, bindings.text("OPENAI_BASE_URL")) {
+        (Some(url), _) => base_url(url).map_err(at("base_url"))?,
+        (None, Some(url)) => base_url(&url).map_err(at("OPENAI_BASE_URL"))?,
+        (None, None) => base_url(&format!("https://{OPENAI_HOST}/v1"))?,
+    };
+    let text = |value: &Value| match value {
+        Value::Object(_) | Value::Array(_) | Value::Null => {
+            bindings.secret_reference(value).unwrap_or_else(|| Err("it must be text, or { secret = NAME }".into()))
+        }
+        plain => Ok(json::plain(plain).trim().to_owned()),
+    };
+    for (name, value) in &fields.query {
+        base_url.query_pairs_mut().append_pair(name, &text(value).map_err(at(&format!("query.{name}")))?);
+    }
+    let mut headers = Vec::new();
+    for (name, value) in &fields.headers {
+        let header = header_name(name).and_then(|name| Ok((name, text(value)?)));
+        headers.push(header.map_err(at(&format!("headers.{name}")))?);
+    }
+
+    // OpenAI's key goes by default only where the operator has not named another server.
+    let has_own_authorization = headers.iter().any(|(name, _)| name == "authorization");
+    let takes_default_key = fields.base_url.is_none() || base_url.host_str() == Some(OPENAI_HOST);
+    let key = match &fields.key {
+        Some(_) if has_own_authorization => return Err("key: set this or headers.authorization, not both".into()),
+        Some(name) => Some(bindings.secret(name).map_err(at("key"))?),
+        None => bindings.text(DEFAULT_KEY).filter(|_| takes_default_key && !has_own_authorization),
+    };
+    if let Some(key) = key {
+        let (name, value) = fields.api.rules().authorise(&key);
+        headers.push((name.to_owned(), value));
+    }
+    headers.iter().try_for_each(|(name, value)| header_value(value).map_err(at(name)))?;
+
+    let Fields { api, omit, idle_timeout_ms, .. } = fields;
+    // Stored pointers and replies carry this hash, so the way it is made is part of the stored format.
+    let account = Account(digest(&[base_url.as_str(), &json::text(&api), &json::text(&headers)]));
+    let mut header_map = HeaderMap::new();
+    headers.iter().for_each(|(name, value)| set_header(&mut header_map, name, value));
+    let idle_timeout = Duration::from_millis(idle_timeout_ms);
+    Ok(Provider { name: name.to_owned(), api, base_url, headers: header_map, omit, idle_timeout, account })
 }
 
-impl Provider {
-    pub(super) fn default_from(bindings: &Bindings) -> Result<Self, Problem> {
-        Self::load(DEFAULT, json!({}), bindings)
-    }
+/// The default provider always exists, so its key is asked for only once an agent uses it.
+pub fn ensure_usable(provider: &Provider, bindings: &Bindings) -> Result<(), Problem> {
+    let has_key = provider.headers.contains_key("authorization");
+    if provider.is_openai() && !has_key { bindings.secret(DEFAULT_KEY).map(drop) } else { Ok(()) }
+}
 
-    pub(super) fn load(name: &str, mut table: Value, bindings: &Bindings) -> Result<Self, Problem> {
-        tidy(&mut table, &["/api"]);
-        let fields: Fields = json::convert(table)?;
-        ensure(fields.idle_timeout_ms > 0, "idle_timeout_ms: it must be above 0")?;
-
-        let mut base_url = match (&fields.base_url, bindings.text("OPENAI_BASE_URL")) {
-            (Some(url), _) => base_url(url).map_err(at("base_url"))?,
-            (None, Some(url)) => base_url(&url).map_err(at("OPENAI_BASE_URL"))?,
-            (None, None) => base_url(&format!("https://{OPENAI_HOST}/v1"))?,
-        };
-        let text = |value: &Value| match value {
-            Value::Object(_) | Value::Array(_) | Value::Null => {
-                bindings.secret_reference(value).unwrap_or_else(|| Err("it must be text, or { secret = NAME }".into()))
-            }
-            plain => Ok(json::plain(plain).trim().to_owned()),
-        };
-        for (name, value) in &fields.query {
-            base_url.query_pairs_mut().append_pair(name, &text(value).map_err(at(&format!("query.{name}")))?);
-        }
-        let mut headers = Headers::new();
-        for (name, value) in &fields.headers {
-            let header = header_name(name).and_then(|name| Ok((name, text(value)?)));
-            headers.push(header.map_err(at(&format!("headers.{name}")))?);
-        }
-
-        // OpenAI's key goes by default only where the operator has not named another server.
-        let has_own_authorization = headers.iter().any(|(name, _)| name == "authorization");
-        let takes_default_key = fields.base_url.is_none() || base_url.host_str() == Some(OPENAI_HOST);
-        let key = match &fields.key {
-            Some(_) if has_own_authorization => return Err("key: set this or headers.authorization, not both".into()),
-            Some(name) => Some(bindings.secret(name).map_err(at("key"))?),
-            None => bindings.text(DEFAULT_KEY).filter(|_| takes_default_key && !has_own_authorization),
-        };
-        headers.extend(key.map(|key| ("authorization".to_owned(), format!("Bearer {key}"))));
-        headers.iter().try_for_each(|(name, value)| header_value(value).map_err(at(name)))?;
-
-        let Fields { api, omit, idle_timeout_ms, .. } = fields;
-        let origin = digest(&[base_url.as_str(), &json::text(&api), &json::text(&headers)]);
-        Ok(Self { name: name.to_owned(), api, omit, idle_timeout_ms, origin, base_url, headers })
-    }
-
-    pub fn is_openai(&self) -> bool {
-        self.base_url.host_str() == Some(OPENAI_HOST)
-    }
-
-    /// Checked only once an agent uses the provider, since the default one always exists.
-    pub(super) fn ensure_usable(&self, bindings: &Bindings) -> Result<(), Problem> {
-        let has_key = self.headers.iter().any(|(name, _)| name == "authorization");
-        if self.is_openai() && !has_key { bindings.secret(DEFAULT_KEY).map(drop) } else { Ok(()) }
-    }
-
-    /// Segments are percent-encoded: some are ids that the provider chose.
-    pub fn request(&self, method: &'static str, segments: &[&str], query: &[(&str, &str)]) -> Outgoing {
-        let mut url = self.base_url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        if !query.is_empty() {
-            url.query_pairs_mut().extend_pairs(query);
-        }
-        Outgoing { headers: self.headers.clone(), ..Outgoing::new(method, url) }
-    }
-
-    pub(super) fn describe(&self) -> Value {
-        json!({
-            "base_url": self.base_url.as_str().split('?').next(),
-            "api": self.api,
-            "headers": self.headers.iter().map(|(name, _)| name).collect::<Vec<_>>(),
-            "omit": self.omit,
-            "idle_timeout_ms": self.idle_timeout_ms,
-        })
-    }
+/// Shows the operator the provider as it is in force, without any secret.
+pub fn describe(provider: &Provider) -> Value {
+    json!({
+        "base_url": provider.base_url.as_str().split('?').next(),
+        "api": provider.api,
+        "headers": provider.headers.keys().map(|name| name.as_str()).collect::<Vec<_>>(),
+        "omit": provider.omit,
+        "idle_timeout_ms": milliseconds(provider.idle_timeout),
+    })
 }
 
 /// People paste the endpoint as often as its base.

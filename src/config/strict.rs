@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Problem, ensure};
-use crate::json::{array_at, string_at};
+use super::problem::{Problem, ensure};
+use baton_protocol::json::{array_at, string_at};
 
 const REFUSED: [&str; 10] = [
     "allOf",

@@ -1,12 +1,15 @@
+//! Loads the review webhook.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::auth::{secure_url, strong_secret};
-use super::{Bindings, Problem, at};
+use super::bindings::Bindings;
+use super::problem::{Problem, at};
 
 const URL: &str = "REVIEW_WEBHOOK_URL";
 const SECRET: &str = "REVIEW_WEBHOOK_SECRET";
 
-/// Where the operator is told of a call that waits for review.
+/// This is where the operator is told of a call that waits for review.
 pub struct Webhook {
     pub url: String,
     pub key: Vec<u8>,

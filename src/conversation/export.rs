@@ -1,80 +1,81 @@
-//! Everything that a conversation stores, as JSON Lines, a turn or a file at a time.
+//! Writes everything that a conversation stores as JSON Lines, a turn or a file at a time.
 
 use std::rc::Rc;
 
+use baton_engine::{Position, SummaryId};
+use baton_protocol::admin::Trace;
+use baton_protocol::error::Result;
+use baton_protocol::ids::{ConversationId, FileId, TurnNumber};
+use baton_protocol::replies::HistoryTurn;
+use baton_provider::item::Item;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
 
-use super::files::File;
-use super::turn::Turn;
-use super::{Conversation, transcript};
-use crate::json;
+use super::driver::Driver;
+use super::history;
+use super::stored::keys;
+use super::stored::record::OwnSettings;
+use super::stored::turn_row::TurnRow;
+use crate::files::File;
 use crate::platform::http::Response;
-use crate::protocol::admin::Trace;
-use crate::protocol::error::Result;
-use crate::protocol::replies::HistoryTurn;
-use crate::provider::item::Item;
-
-pub const JSON_LINES: &str = "application/x-ndjson";
+use crate::platform::store::Store;
+use crate::reply::{self, JSON_LINES, json_line};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "turn")]
 struct TurnLine {
-    conversation_id: String,
+    conversation_id: ConversationId,
     #[serde(flatten)]
     shown: HistoryTurn,
     trace: Trace,
-    /// What the model was sent and said, hidden tool outputs included.
+    /// This is what the model was sent and said, including the tool outputs that the user was not shown.
     items: Vec<Item>,
     summaries: Vec<String>,
 }
 
-pub fn line(value: &impl Serialize) -> Vec<u8> {
-    (json::text(value) + "\n").into_bytes()
+pub fn stream(driver: &Rc<Driver>) -> Result<Response> {
+    let record = driver.read(|state| Ok(state.record.clone()))?;
+    let OwnSettings { instructions, tools } = &record.settings;
+    let head = json!({ "type": "conversation", "conversation": record.summary(), "instructions": instructions, "tools": tools });
+    let driver = driver.clone();
+    let turns = record.latest_turn.all_so_far().flat_map(move |number| {
+        let (line, files) = match turn_line(&driver, number) {
+            Ok((line, files)) => (Ok(line), files),
+            Err(error) => (Err(error), Vec::new()),
+        };
+        let store = driver.services.store.clone();
+        [line].into_iter().chain(files.into_iter().map(move |id| file_line(&store, &id)))
+    });
+    Ok(reply::stream(JSON_LINES, stream::iter([Ok(json_line(&head))].into_iter().chain(turns)).boxed_local()))
 }
 
-impl Conversation {
-    pub(super) fn export(self: &Rc<Self>) -> Result<Response> {
-        let record = self.read(|state| Ok(state.record.clone()))?;
-        let (summary, instructions, tools) = (&record.summary, &record.instructions, &record.tools);
-        let head =
-            json!({ "type": "conversation", "conversation": summary, "instructions": instructions, "tools": tools });
-        let this = self.clone();
-        let turns = (1..=record.turns).flat_map(move |number| {
-            let (line, files) = this
-                .export_turn(number)
-                .map_or_else(|error| (Err(error), Vec::new()), |(line, files)| (Ok(line), files));
-            let this = this.clone();
-            std::iter::once(line).chain(files.into_iter().map(move |id| this.export_file(&id)))
-        });
-        Ok(Response::stream(JSON_LINES, stream::iter(std::iter::once(Ok(line(&head))).chain(turns)).boxed_local()))
+/// Also gives the turn's files, each of which gets a line of its own.
+fn turn_line(driver: &Driver, turn: TurnNumber) -> Result<(Vec<u8>, Vec<FileId>)> {
+    let store = &driver.services.store;
+    let row = TurnRow::load(store, turn)?;
+    let mut items = Vec::new();
+    for segment in row.erased_segments..row.turn.segments {
+        items.extend(store.get::<Vec<Item>>(&keys::segment(Position { turn, segment }))?.unwrap_or_default());
     }
+    let mut summaries = Vec::new();
+    for index in 0..row.turn.summaries {
+        summaries.extend(store.get::<String>(&keys::summary(SummaryId { turn, index }))?);
+    }
+    let line = driver.read(|state| {
+        let shown = history::show(state, store, &row, state.row(store, row.turn.parent)?.as_deref())?;
+        Ok(TurnLine {
+            conversation_id: state.record.id.clone(),
+            shown,
+            trace: row.trace.show(&row.turn),
+            items,
+            summaries,
+        })
+    })?;
+    Ok((json_line(&line), row.files))
+}
 
-    fn export_turn(&self, number: u32) -> Result<(Vec<u8>, Vec<String>)> {
-        let store = &self.store;
-        let turn = Turn::load(store, number)?;
-        let mut items = Vec::new();
-        for segment in turn.erased_segments..turn.segments {
-            items.append(&mut store.require(&transcript::segment_key(number, segment))?);
-        }
-        let summaries = (0..turn.summaries).map(|index| store.require(&transcript::summary_key(number, index)));
-        let summaries = summaries.collect::<Result<_>>()?;
-        let exported = self.read(|state| {
-            let (summary, shown) = (&state.record.summary, state.show(store, &turn, &Turn::load(store, turn.parent)?)?);
-            Ok(TurnLine {
-                conversation_id: summary.id.clone(),
-                shown,
-                trace: turn.trace(&summary.agent),
-                items,
-                summaries,
-            })
-        })?;
-        Ok((line(&exported), turn.files))
-    }
-
-    fn export_file(&self, id: &str) -> Result<Vec<u8>> {
-        let Some(file) = File::load(&self.store, id)? else { return Ok(Vec::new()) };
-        Ok(line(&json!({ "type": "file", "file": file.info, "url": file.data_url(&self.store)? })))
-    }
+fn file_line(store: &Store, id: &FileId) -> Result<Vec<u8>> {
+    let Some(file) = File::load(store, id)? else { return Ok(Vec::new()) };
+    Ok(json_line(&json!({ "type": "file", "file": file.info(), "url": file.data_url(store)? })))
 }

@@ -1,73 +1,93 @@
-//! Opening a conversation, and the operator's own instructions and tool policy for it.
+//! Opens a conversation, and changes its title and the operator's own settings for it.
 
 use std::rc::Rc;
 
-use super::Conversation;
-use super::command::Command;
-use super::record::Record;
+use baton_protocol::admin::{ConversationSettings, PointerRecord};
+use baton_protocol::error::{Code, Error, Result};
+use baton_protocol::json::{self, wire_name};
+use baton_protocol::limits;
+use baton_protocol::replies::ConversationSummary;
+use baton_protocol::requests::RenameRequest;
+
+use super::chores;
+use super::driver::Driver;
+use super::stored::outbox::Chore;
+use super::stored::record::{OwnSettings, Record};
+use crate::command::Command;
 use crate::config::agent::Agent;
-use crate::ledger::{self, Message};
-use crate::protocol::admin::{ConversationSettings, PointerRecord};
-use crate::protocol::error::{Code, Error, Result};
-use crate::protocol::wire_name;
-use crate::{json, limits};
+use crate::ledger;
 
-impl Conversation {
-    /// The conversation's agent, which never changes; or for a new one, the agent that is asked for.
-    pub(crate) fn choose_agent(&self, asked: Option<&str>, usable: impl Fn(&Agent) -> bool) -> Result<Rc<Agent>> {
-        let config = &self.deployment.config;
-        let own = self.peek(|state| match state.record.tombstone {
-            Some(_) => Err(Code::ConversationDeleted.because("This conversation is being deleted. Use a new id.")),
-            None => self.agent(&state.record),
-        })?;
-        match own.transpose()? {
-            None => config.agent(asked, usable).cloned(),
-            Some(own) if asked.is_none() || config.agent(asked, usable)?.name == own.name => Ok(own),
-            Some(own) => {
-                Err(Code::AgentMismatch.because(format!("This conversation is with the agent \"{}\".", own.name)))
-            }
+/// Gives the conversation's agent, which never changes. For a new conversation it gives the one that is asked for.
+pub fn choose_agent(driver: &Driver, asked: Option<&str>, is_usable: impl Fn(&Agent) -> bool) -> Result<Rc<Agent>> {
+    let config = &driver.services.deployment.config;
+    let current = driver.look(|state| {
+        if state.record.is_deleted() {
+            return Err(Code::ConversationDeleted.because("This conversation is being deleted. Use a new id."));
+        }
+        driver.services.agent(&state.record).cloned()
+    })?;
+    match current.transpose()? {
+        None => config.agent(asked, is_usable).cloned(),
+        Some(agent) if asked.is_none() || config.agent(asked, is_usable)?.name == agent.name => Ok(agent),
+        Some(agent) => {
+            Err(Code::AgentMismatch.because(format!("This conversation is with the agent \"{}\".", agent.name)))
         }
     }
+}
 
-    /// Lists a new conversation with its user before it holds anything, so that erasing the user cannot miss it.
-    /// The caller holds the gate, and stores the record that this returns.
-    pub(crate) async fn register(
-        &self,
-        command: &Command,
-        agent: &Agent,
-        title: Option<String>,
-    ) -> Result<Option<Record>> {
-        if self.peek(|_| ())?.is_some() {
-            return Ok(None);
-        }
-        let owner = command.caller.identity.clone();
-        let mut record = Record::new(owner, &command.conversation_id, &agent.name, self.host.now());
-        record.summary.title = title;
-        ledger::ask::<()>(&*self.host, &ledger::of_user(&record.owner), &Message::Register(record.listing(false)))
-            .await?;
-        Ok(Some(record))
+/// A new conversation is listed with its user before it holds anything, so that erasing the user cannot miss it.
+/// The caller must hold the gate, and must create the record that this returns.
+pub async fn register_if_new(
+    driver: &Driver,
+    command: &Command,
+    agent: &Agent,
+    title: Option<String>,
+) -> Result<Option<Record>> {
+    if driver.look(|_| ())?.is_some() {
+        return Ok(None);
     }
+    let host = &*driver.services.host;
+    let mut record =
+        Record::new(command.owner.identity.clone(), command.conversation_id.clone(), &agent.name, host.now());
+    record.title = title;
+    record.remember_periods(agent);
+    ledger::client::register(host, &record.owner, record.listing(0)).await?;
+    Ok(Some(record))
+}
 
-    pub(super) async fn configure(
-        self: &Rc<Self>,
-        command: &Command,
-        settings: ConversationSettings,
-    ) -> Result<PointerRecord> {
-        let _gate = self.gate.lock().await;
-        let agent = self.choose_agent(settings.agent.as_deref(), |_| true)?;
-        check(&settings, &agent)?;
-        if let Some(record) = self.register(command, &agent, None).await? {
-            self.create(record);
-        }
-        self.update(|t| {
-            t.record.instructions = settings.instructions.filter(|text| !text.trim().is_empty());
-            t.record.tools = settings.tools;
-            t.record.touch(&agent, t.now);
-            t.record.revise(t.now);
-            t.record.publish(t.now);
-        })?;
-        self.pointer_record().await
+pub async fn rename(driver: &Rc<Driver>, RenameRequest { title }: RenameRequest) -> Result<ConversationSummary> {
+    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    if !(1..=limits::TITLE_CHARS).contains(&title.chars().count()) {
+        return Err(Error::invalid(format!("A `title` has 1 to {} characters.", limits::TITLE_CHARS)));
     }
+    let summary = driver.commit(|change| {
+        let record = change.state.record.edit();
+        record.title = Some(title);
+        record.revise(change.now);
+        Ok(record.summary())
+    })?;
+    // The client's next request is likely to be for the list, which should show the new title.
+    driver.until_idle(Chore::Report).await;
+    Ok(summary)
+}
+
+pub async fn replace(driver: &Rc<Driver>, command: &Command, settings: ConversationSettings) -> Result<PointerRecord> {
+    let _gate = driver.gate.lock().await;
+    let agent = choose_agent(driver, settings.agent.as_deref(), |_| true)?;
+    check(&settings, &agent)?;
+    if let Some(record) = register_if_new(driver, command, &agent, None).await? {
+        driver.create(record);
+    }
+    driver.commit(|change| {
+        let record = change.state.record.edit();
+        let instructions = settings.instructions.filter(|text| !text.trim().is_empty());
+        record.settings = OwnSettings { instructions, tools: settings.tools };
+        record.note_activity(&agent, change.now);
+        record.schedule_publication(change.now);
+        change.state.assistant = change.services.assistant(record);
+        Ok(())
+    })?;
+    chores::pointer_record(driver, Some(&agent)).await
 }
 
 fn check(settings: &ConversationSettings, agent: &Agent) -> Result<()> {
@@ -76,10 +96,10 @@ fn check(settings: &ConversationSettings, agent: &Agent) -> Result<()> {
         return Err(Code::TooLarge.because(format!("`instructions` may be at most {limit} bytes.")));
     }
     for (name, policy) in &settings.tools {
-        let problem = match agent.tools.iter().find(|(tool, _)| tool.name == *name) {
+        let problem = match agent.toolbox.0.iter().find(|(tool, _)| tool.name == *name) {
             None => Err("the agent has no such tool".to_owned()),
-            Some((_, own)) if policy < own => {
-                Err(format!("the agent's policy is \"{}\", and cannot be widened", wire_name(own)))
+            Some((_, widest)) if policy < widest => {
+                Err(format!("the agent's policy is \"{}\", and cannot be widened", wire_name(widest)))
             }
             Some((tool, _)) => tool.ensure_enforceable(*policy),
         };

@@ -1,170 +1,126 @@
-//! Reads a stream into a buffer with one pair of callbacks, and wakes its reader only when enough has gathered. A
-//! future and a wake-up for each chunk would cost more than all the parsing.
+//! Reads the body of a request or a response for `platform::http::Source`.
+//!
+//! It uses `wasm_streams` directly because `worker::ByteStream` reports an aborted stream as one that ended normally.
 
-use std::cell::Cell;
-use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::cell::RefCell;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
-use wasm_bindgen::prelude::*;
-use worker::js_sys::Uint8Array;
+use futures::AsyncRead;
+use wasm_streams::readable::IntoAsyncRead;
 use worker::web_sys::{AbortController, ReadableStream};
 
-use super::waiting::settled;
-use super::{js, tasks};
 use crate::platform::http::{Body, Source};
-use crate::protocol::error::{Error, Result};
+use baton_protocol::error::{Error, Result};
 
-/// Reading pauses here until the bytes are taken.
-const HIGH_WATER: usize = 256 * 1024;
-const FIRST_READ: u32 = 4 * 1024;
+/// Reading pauses once this much has gathered, so that a fast sender cannot fill the isolate's memory.
+const MAX_GATHERED_BYTES: usize = 256 * 1024;
+/// The first read is small because every streaming turn holds a JavaScript buffer of the size of its reads.
+const FIRST_READ_BYTES: usize = 4 * 1024;
+const READ_GROWTH_FACTOR: usize = 8;
 
-type Callback = Closure<dyn FnMut(JsValue)>;
+thread_local! {
+    /// All bodies can share this buffer, because a read fills it only in the poll that completes the read. A buffer for
+    /// each body would double the wasm memory of an isolate that streams 500 turns.
+    static READ_BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_GATHERED_BYTES]);
+}
 
-/// Aborts its request when dropped, unless the reply was read to its end.
-pub struct Abort(pub Option<AbortController>);
+/// Aborts an outgoing request when it is dropped, so that the other side stops work that nobody will read.
+#[derive(Default)]
+pub struct AbortOnDrop(pub Option<AbortController>);
 
-impl Drop for Abort {
-    fn drop(&mut self) {
-        self.0.iter().for_each(AbortController::abort);
+impl AbortOnDrop {
+    fn disarm(&mut self) {
+        self.0 = None;
     }
 }
 
-struct Stream {
-    /// Until the first poll, so that a body which nobody reads can still be passed on.
-    unopened: Option<ReadableStream>,
-    shared: Rc<Shared>,
-    abort: Abort,
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        if let Some(controller) = &self.0 {
+            controller.abort();
+        }
+    }
 }
 
-#[derive(Default)]
-struct Shared {
-    bytes: Cell<Vec<u8>>,
-    length: Cell<usize>,
-    wanted: Cell<usize>,
-    waker: Cell<Option<Waker>>,
-    /// True if it ended cleanly.
-    end: Cell<Option<bool>>,
-    is_reading: Cell<bool>,
-    /// The callbacks own this struct, so it outlives a pending read. Clearing this frees both.
-    pump: Cell<Option<Pump>>,
+enum State {
+    /// Opening a stream locks it, so that waits for the first poll. Until then the body can still be forwarded.
+    Unopened(ReadableStream),
+    Reading(IntoAsyncRead<'static>),
+    Ended,
+    Broken,
 }
 
-struct Pump {
-    reader: js::Reader,
-    scratch: Uint8Array,
-    callbacks: [Callback; 2],
+struct StreamSource {
+    state: State,
+    read_bytes: usize,
+    gathered: Vec<u8>,
+    abort: AbortOnDrop,
 }
 
-pub fn body(stream: Option<ReadableStream>, abort: Abort) -> Body {
-    let shared = Rc::new(Shared { end: Cell::new(stream.is_none().then_some(true)), ..Shared::default() });
-    Body(Box::new(Stream { unopened: stream, shared, abort }))
+pub fn body(stream: Option<ReadableStream>, abort: AbortOnDrop) -> Body {
+    let state = stream.map_or(State::Ended, State::Unopened);
+    Body(Box::new(StreamSource { state, read_bytes: FIRST_READ_BYTES, gathered: Vec::new(), abort }))
 }
 
-fn callback(handle: impl Fn(JsValue) + 'static) -> Callback {
-    Closure::new(move |value| {
-        handle(value);
-        tasks::run_woken();
+fn open(stream: ReadableStream) -> State {
+    match wasm_streams::ReadableStream::from_raw(stream).try_into_async_read() {
+        Ok(reader) => State::Reading(reader),
+        Err(_) => State::Broken,
+    }
+}
+
+/// Adds the bytes of one read to `gathered`, and gives their number, which is zero at the end of the stream.
+fn poll_read(
+    reader: &mut IntoAsyncRead,
+    context: &mut Context,
+    read_bytes: usize,
+    gathered: &mut Vec<u8>,
+) -> Poll<io::Result<usize>> {
+    READ_BUFFER.with_borrow_mut(|buffer| {
+        let buffer = buffer.get_mut(..read_bytes).unwrap_or_default();
+        let length = ready!(Pin::new(reader).poll_read(context, buffer))?;
+        gathered.extend_from_slice(buffer.get(..length).unwrap_or_default());
+        Poll::Ready(Ok(length))
     })
 }
 
-impl Shared {
-    fn open(self: &Rc<Self>, stream: ReadableStream) {
-        let Ok(reader) =
-            stream.unchecked_ref::<js::Readable>().reader(&js::object(&js::Options::Reader { mode: "byob" }))
-        else {
-            return self.end.set(Some(false));
-        };
-        let (on_chunk, on_error) = (self.clone(), self.clone());
-        let callbacks =
-            [callback(move |chunk| on_chunk.receive(chunk.unchecked_ref())), callback(move |_| on_error.finish(false))];
-        self.pump.set(Some(Pump { reader, scratch: Uint8Array::new_with_length(FIRST_READ), callbacks }));
-    }
-
-    fn read(&self) {
-        if self.is_reading.get() || self.length.get() >= HIGH_WATER {
-            return;
-        }
-        let Some(pump) = self.pump.take() else { return };
-        let Ok(pending) = pump.reader.read(&pump.scratch) else { return self.finish(false) };
-        let [resolved, rejected] = &pump.callbacks;
-        pending.then(resolved.as_ref(), rejected.as_ref());
-        self.is_reading.set(true);
-        self.pump.set(Some(pump));
-    }
-
-    fn receive(&self, chunk: &js::Chunk) {
-        if self.end.get().is_some() || chunk.done() {
-            return self.finish(true);
-        }
-        let (filled, mut bytes) = (chunk.value(), self.bytes.take());
-        let (start, length) = (bytes.len(), filled.length());
-        if start == 0 {
-            bytes.reserve(FIRST_READ.max(length) as usize);
-        }
-        bytes.resize(start + length as usize, 0);
-        filled.copy_to(bytes.get_mut(start..).unwrap_or_default());
-        self.length.set(bytes.len());
-        self.bytes.set(bytes);
-
-        // The buffer comes back with each read. A full one means bulk data, which deserves a larger.
-        let buffer = filled.buffer();
-        let is_small = length >= FIRST_READ && length == buffer.byte_length() && (length as usize) < HIGH_WATER;
-        let scratch = if is_small { Uint8Array::new_with_length(length * 8) } else { Uint8Array::new(&buffer) };
-        self.pump.set(self.pump.take().map(|pump| Pump { scratch, ..pump }));
-        self.is_reading.set(false);
-        self.read();
-        if self.length.get() >= self.wanted.get() {
-            self.wake();
-        }
-    }
-
-    fn finish(&self, is_clean: bool) {
-        self.end.set(self.end.get().or(Some(is_clean)));
-        self.is_reading.set(false);
-        self.wake();
-        self.pump.take();
-    }
-
-    fn wake(&self) {
-        self.waker.take().into_iter().for_each(Waker::wake);
-    }
-}
-
-impl Source for Stream {
+impl Source for StreamSource {
     fn poll_gathered(&mut self, context: &mut Context, bytes: usize) -> Poll<()> {
-        let shared = &self.shared;
-        if let Some(stream) = self.unopened.take() {
-            shared.open(stream);
+        if let State::Unopened(stream) = &self.state {
+            self.state = open(stream.clone());
         }
-        shared.read();
-        shared.wanted.set(bytes.min(HIGH_WATER));
-        if shared.end.get().is_some() || shared.length.get() >= shared.wanted.get() {
-            return Poll::Ready(());
+        while let State::Reading(reader) = &mut self.state
+            && self.gathered.len() < bytes.min(MAX_GATHERED_BYTES)
+        {
+            match ready!(poll_read(reader, context, self.read_bytes, &mut self.gathered)) {
+                Ok(0) => self.state = State::Ended,
+                // A read that comes back full suggests bulk data, which costs less CPU in fewer and larger reads.
+                Ok(length) if length == self.read_bytes => {
+                    self.read_bytes = (length * READ_GROWTH_FACTOR).min(MAX_GATHERED_BYTES);
+                }
+                Ok(_) => {}
+                Err(_) => self.state = State::Broken,
+            }
         }
-        shared.waker.set(Some(context.waker().clone()));
-        Poll::Pending
+        Poll::Ready(())
     }
 
     fn take(&mut self) -> Result<Option<Vec<u8>>> {
-        match (self.shared.length.take(), self.shared.end.get()) {
-            (0, Some(true)) => Ok(None),
-            (0, Some(false)) => Err(Error::unavailable("a stream broke")),
-            _ => Ok(Some(self.shared.bytes.take())),
+        match self.state {
+            State::Ended if self.gathered.is_empty() => Ok(None),
+            State::Broken if self.gathered.is_empty() => Err(Error::unavailable("a stream broke")),
+            _ => Ok(Some(std::mem::take(&mut self.gathered))),
         }
     }
 }
 
-impl Drop for Stream {
+impl Drop for StreamSource {
     fn drop(&mut self) {
-        let shared = &self.shared;
-        shared.waker.take();
-        if shared.end.replace(Some(false)).is_some() {
-            self.abort.0 = None;
-        } else if let Some(pump) = shared.pump.take() {
-            if self.abort.0.is_none() {
-                drop(settled(pump.reader.cancel()));
-            }
-            shared.pump.set(shared.is_reading.get().then_some(pump));
+        // A request whose reply is over has nothing left to abort, and its connection may be used again.
+        if matches!(self.state, State::Ended | State::Broken) {
+            self.abort.disarm();
         }
     }
 }

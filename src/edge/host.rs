@@ -1,155 +1,184 @@
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+//! Implements `platform::Host` on the Workers runtime.
+
+use baton_protocol::time::{Duration, Instant};
+use std::rc::Rc;
 
 use futures::FutureExt;
-use futures::channel::oneshot;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::Value;
 use wasm_bindgen::prelude::*;
-use worker::Env;
-use worker::js_sys::{Date, JSON, Reflect};
+use worker::js_sys::{self, Date, Promise, Reflect};
 use worker::web_sys::{self, AbortController, AbortSignal, ReadableStream};
+use worker::worker_sys::{DurableObjectNamespace, Fetcher};
+use worker::{AnalyticsEngineDataPointBuilder, Delay, Env, RateLimiter};
 
-use super::body::Abort;
-use super::waiting::{settled, timer};
-use super::{js, tasks, wire};
+use super::body::AbortOnDrop;
+use super::js::{settled, thrown};
+use super::wire;
 use crate::config::{CONVERSATIONS, LEDGERS, METRICS, POINTERS};
-use crate::platform::http::{Incoming, Outgoing, Payload, Via};
-use crate::platform::{Host, KvPage, Metric, Task};
-use crate::protocol::error::{Error, Result};
+use crate::platform::http::{Incoming, Outgoing, Via};
+use crate::platform::{Host, KvEntry, KvPage, Metric, Pending};
+use baton_protocol::error::{Error, Result};
+
+/// `setTimeout` takes a signed 32-bit number, and a longer wait would wrap around and end at once.
+const LONGEST_TIMER: Duration = Duration::from_millis(i32::MAX as u64);
 
 pub struct WorkersHost {
     env: Env,
-    wait_until: Box<dyn Fn(Task<()>)>,
-    /// Shared by the tasks that are running. The request or object is kept alive until the last one drops it.
-    lifeline: RefCell<Weak<oneshot::Sender<()>>>,
+    wait_until: Box<dyn Fn(Pending<()>)>,
 }
 
 impl WorkersHost {
-    pub fn new(env: Env, wait_until: impl Fn(Task<()>) + 'static) -> Rc<Self> {
-        Rc::new(Self { env, wait_until: Box::new(wait_until), lifeline: RefCell::default() })
+    pub fn new(env: Env, wait_until: impl Fn(Pending<()>) + 'static) -> Rc<Self> {
+        Rc::new(Self { env, wait_until: Box::new(wait_until) })
     }
 
-    fn binding(&self, name: &str) -> Result<js::Binding, JsValue> {
-        let binding = Reflect::get(&self.env, &name.into())?;
-        if binding.is_undefined() {
-            Err(format!("the binding {name} is missing").into())
-        } else {
-            Ok(binding.unchecked_into())
-        }
-    }
-
-    /// `stream` stands in for the request's own body.
+    /// Starts a request at once, and gives the runtime's own response. `stream` stands in for the request's own body.
     pub fn send(
         &self,
         request: &mut Outgoing,
         stream: Option<ReadableStream>,
         signal: Option<AbortSignal>,
     ) -> impl Future<Output = Result<web_sys::Response>> + use<> {
-        let Outgoing { via, method, url, headers, body } = request;
-        let init: js::Init = js::object(&js::Options::Request { method, headers, redirect: "manual" }).unchecked_into();
-        init.set_body(&stream.map_or_else(|| wire::payload(std::mem::replace(body, Payload::Empty)), Into::into));
-        signal.inspect(|signal| init.set_signal(signal));
-        let to_object = |namespace, name| self.binding(namespace)?.object_named(name)?.fetch(url, &init);
-        let sent = match via {
-            Via::Internet => js::global_fetch(url, &init),
-            Via::Service(name) => self.binding(name).and_then(|service| service.fetch(url, &init)),
-            Via::Conversation(name) => to_object(CONVERSATIONS, name),
-            Via::Ledger(name) => to_object(LEDGERS, name),
-        };
-        async { settled(sent).await.map(JsValue::unchecked_into) }
+        let response = settled(self.start_fetch(request, stream, signal));
+        async { Ok(response.await?.unchecked_into()) }
+    }
+
+    fn start_fetch(
+        &self,
+        request: &mut Outgoing,
+        stream: Option<ReadableStream>,
+        signal: Option<AbortSignal>,
+    ) -> Result<Promise, JsValue> {
+        let init = wire::request_init(request)?;
+        if let Some(stream) = stream {
+            init.set_body(&stream);
+        }
+        init.set_signal(signal.as_ref());
+        self.fetcher(&request.via)?.fetch_with_str_and_init(&request.url, &init)
+    }
+
+    /// The global scope, a service binding and an object's stub all have the same `fetch`, so one type serves for all.
+    fn fetcher(&self, via: &Via) -> Result<Fetcher, JsValue> {
+        match via {
+            Via::Internet => Ok(js_sys::global().unchecked_into()),
+            Via::Service(name) => self.binding(name),
+            Via::Conversation(name) => self.stub(CONVERSATIONS, name),
+            Via::Ledger(name) => self.stub(LEDGERS, name),
+        }
+    }
+
+    fn stub(&self, namespace: &str, name: &str) -> Result<Fetcher, JsValue> {
+        let namespace: DurableObjectNamespace = self.binding(namespace)?;
+        Ok(namespace.get_by_name(name)?.unchecked_into())
+    }
+
+    /// `Env::get_binding` checks the name of a binding's class, and so would refuse one that has been wrapped.
+    fn binding<T: JsCast>(&self, name: &str) -> Result<T, JsValue> {
+        let binding = Reflect::get(&self.env, &name.into())?;
+        if binding.is_undefined() {
+            return Err(format!("the binding {name} is missing").into());
+        }
+        Ok(binding.unchecked_into())
     }
 }
 
+fn now() -> Instant {
+    Instant(Date::now() as u64)
+}
+
 impl Host for WorkersHost {
-    fn now(&self) -> u64 {
-        Date::now() as u64
+    fn now(&self) -> Instant {
+        now()
     }
 
     fn random(&self) -> [u8; 10] {
         let mut bytes = [0; 10];
-        js::fill_random(&mut bytes);
+        if getrandom::fill(&mut bytes).is_err() {
+            // Carrying on would hand out ids that anyone could guess.
+            wasm_bindgen::throw_str("the runtime gave no random bytes");
+        }
         bytes
     }
 
-    fn sleep(&self, milliseconds: u64) -> Task<()> {
-        Box::pin(timer(milliseconds))
+    fn sleep(&self, duration: Duration) -> Pending<()> {
+        // A `Delay` starts counting at its first poll, whereas a sleep counts from this call.
+        let due = now() + duration;
+        Box::pin(async move {
+            let remaining = due.since(now()).min(LONGEST_TIMER);
+            // A `Delay` wakes only the task that polled it first. Sharing it lets a sleep move to another task.
+            Delay::from(remaining).shared().await;
+        })
     }
 
-    fn spawn(&self, task: Task<()>) {
-        let lifeline = self.lifeline.take().upgrade().unwrap_or_else(|| {
-            let (lifeline, dropped) = oneshot::channel();
-            (self.wait_until)(Box::pin(dropped.map(drop)));
-            Rc::new(lifeline)
-        });
-        self.lifeline.replace(Rc::downgrade(&lifeline));
-        tasks::spawn(task.map(|()| drop(lifeline)));
+    fn spawn(&self, task: Pending<()>) {
+        (self.wait_until)(task);
     }
 
     fn log(&self, line: &str) {
         web_sys::console::log_1(&line.into());
     }
 
-    fn measure(&self, Metric { index, blobs, doubles }: &Metric) {
-        if let Ok(dataset) = self.binding(METRICS) {
-            dataset
-                .write_data_point(&js::object(&json!({ "indexes": [index], "blobs": blobs, "doubles": doubles })))
-                .ok();
-        }
+    fn measure(&self, metric: &Metric) {
+        let Ok(dataset) = self.env.analytics_engine(METRICS) else { return };
+        let point = AnalyticsEngineDataPointBuilder::new()
+            .indexes([metric.index])
+            .blobs(metric.blobs.iter().copied())
+            .doubles(metric.doubles.iter().map(|&number| number as f64));
+        // A lost data point is no reason to fail a request.
+        point.write_to(&dataset).ok();
     }
 
-    fn fetch(&self, mut request: Outgoing) -> Task<Result<Incoming>> {
-        let is_outside = matches!(request.via, Via::Internet | Via::Service(_));
-        let abort = Abort(is_outside.then(AbortController::new).and_then(Result::ok));
-        let sent = self.send(&mut request, None, abort.0.as_ref().map(AbortController::signal));
-        Box::pin(async { Ok(wire::incoming(&sent.await?, abort)) })
+    fn fetch(&self, mut request: Outgoing) -> Pending<Result<Incoming>> {
+        let controller = match request.via {
+            Via::Internet | Via::Service(_) => AbortController::new().ok(),
+            Via::Conversation(_) | Via::Ledger(_) => None,
+        };
+        let response = self.send(&mut request, None, controller.as_ref().map(AbortController::signal));
+        let abort = AbortOnDrop(controller);
+        Box::pin(async { wire::incoming(&response.await?, abort).map_err(thrown) })
     }
 
-    fn within_rate(&self, limiter: &str, key: &str) -> Task<Result<bool>> {
-        let asked = self.binding(limiter).ok().map(|limiter| limiter.limit(&js::object(&js::Options::Rate { key })));
-        Box::pin(async {
-            let Some(asked) = asked else { return Ok(true) };
-            Ok(settled(asked).await?.unchecked_ref::<js::RateOutcome>().success())
-        })
+    fn is_within_rate(&self, limiter: &str, key: &str) -> Pending<Result<bool>> {
+        let Ok(limiter) = self.binding::<RateLimiter>(limiter) else {
+            return Box::pin(async { Ok(true) });
+        };
+        let key = key.to_owned();
+        Box::pin(async move { Ok(limiter.limit(key).await.map_err(thrown)?.success) })
     }
 
-    fn kv_get(&self, key: &str) -> Task<Result<Option<String>>> {
-        let asked = self.binding(POINTERS).and_then(|kv| kv.get(key));
-        Box::pin(async { Ok(settled(asked).await?.as_string()) })
+    fn kv_get(&self, key: &str) -> Pending<Result<Option<String>>> {
+        let kv = self.env.kv(POINTERS).map_err(thrown);
+        let key = key.to_owned();
+        Box::pin(async move { kv?.get(&key).text().await.map_err(thrown) })
     }
 
-    fn kv_put(&self, key: &str, value: &str, metadata: &str) -> Task<Result<()>> {
-        let options = JSON::parse(&format!(r#"{{"metadata":{metadata}}}"#));
-        let asked = options.and_then(|options| self.binding(POINTERS)?.put(key, value, &options));
-        Box::pin(async { settled(asked).await.map(drop) })
+    fn kv_put(&self, key: &str, value: &str, metadata: &str) -> Pending<Result<()>> {
+        let put = self.env.kv(POINTERS).and_then(|kv| Ok(kv.put(key, value)?)).map_err(thrown);
+        let metadata = serde_json::from_str::<Value>(metadata).map_err(Error::unavailable);
+        Box::pin(async { put?.metadata(metadata?).map_err(thrown)?.execute().await.map_err(thrown) })
     }
 
-    fn kv_delete(&self, key: &str) -> Task<Result<()>> {
-        let asked = self.binding(POINTERS).and_then(|kv| kv.delete(key));
-        Box::pin(async { settled(asked).await.map(drop) })
+    fn kv_delete(&self, key: &str) -> Pending<Result<()>> {
+        let kv = self.env.kv(POINTERS).map_err(thrown);
+        let key = key.to_owned();
+        Box::pin(async move { kv?.delete(&key).await.map_err(thrown) })
     }
 
-    fn kv_list(&self, prefix: &str, cursor: Option<&str>, limit: usize) -> Task<Result<KvPage>> {
-        #[derive(Deserialize)]
-        struct Listing {
-            keys: Vec<Key>,
-            list_complete: bool,
-            #[serde(default)]
-            cursor: Value,
-        }
-        #[derive(Deserialize)]
-        struct Key {
-            metadata: Option<Box<RawValue>>,
-        }
-
-        let options = js::object(&json!({ "prefix": prefix, "cursor": cursor, "limit": limit }));
-        let asked = self.binding(POINTERS).and_then(|kv| kv.list(&options));
-        Box::pin(async {
-            let listing = String::from(JSON::stringify(&settled(asked).await?)?);
-            let Listing { keys, list_complete, cursor } = serde_json::from_str(&listing).map_err(Error::unavailable)?;
-            let metadata = keys.into_iter().filter_map(|key| Some(key.metadata?.get().to_owned())).collect();
-            Ok(KvPage { metadata, cursor: cursor.as_str().filter(|_| !list_complete).map(str::to_owned) })
+    fn kv_list(&self, prefix: &str, cursor: Option<&str>, limit: usize) -> Pending<Result<KvPage>> {
+        let kv = self.env.kv(POINTERS).map_err(thrown);
+        let prefix = prefix.to_owned();
+        let cursor = cursor.map(str::to_owned);
+        Box::pin(async move {
+            let mut query = kv?.list().prefix(prefix).limit(limit as u64);
+            if let Some(cursor) = cursor {
+                query = query.cursor(cursor);
+            }
+            let page = query.execute().await.map_err(thrown)?;
+            let entries = page
+                .keys
+                .into_iter()
+                .filter_map(|key| Some(KvEntry { metadata: key.metadata?.to_string(), key: key.name }));
+            Ok(KvPage { entries: entries.collect(), cursor: page.cursor.filter(|_| !page.list_complete) })
         })
     }
 }

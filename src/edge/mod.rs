@@ -6,13 +6,11 @@ mod host;
 mod js;
 mod objects;
 mod storage;
-mod tasks;
-mod waiting;
 mod wire;
 
 use worker::{Context, Env, event, web_sys};
 
-use crate::api::{self, Outcome};
+use crate::api::{self, Handling};
 use host::WorkersHost;
 
 #[event(start)]
@@ -22,15 +20,11 @@ fn start() {
 
 #[event(fetch)]
 async fn fetch(request: web_sys::Request, env: Env, context: Context) -> worker::Result<web_sys::Response> {
-    tasks::handler(serve(request, env, context)).await
-}
-
-async fn serve(request: web_sys::Request, env: Env, context: Context) -> worker::Result<web_sys::Response> {
     let deployment = env::deployment(&env);
     let host = WorkersHost::new(env, move |task| context.wait_until(task));
-    let response = match api::handle(host.clone(), deployment, wire::request(&request)).await {
-        Outcome::Reply(response) => response,
-        Outcome::Forward(mut forward) => {
+    let response = match api::handle(host.clone(), deployment, wire::request(&request)?).await {
+        Handling::Reply(response) => response,
+        Handling::Forward(mut forward) => {
             // The object's reply is returned as it is, so its stream never enters wasm here.
             let body = request.body().filter(|_| forward.passes_body);
             match host.send(&mut forward.request, body, None).await {

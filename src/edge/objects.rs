@@ -4,43 +4,55 @@ use std::rc::Rc;
 
 use worker::{DurableObject, Env, Request, Response, Result, State, durable_object, wasm_bindgen};
 
+use super::body::{AbortOnDrop, body};
 use super::host::WorkersHost;
-use super::{env, storage, tasks, wire};
+use super::{env, storage, wire};
 use crate::{conversation, ledger};
 
 fn host(state: State, env: Env) -> Rc<WorkersHost> {
     WorkersHost::new(env, move |task| state.wait_until(task))
 }
 
+/// An error has the runtime ring the alarm again.
+fn alarm_reply(result: baton_protocol::error::Result<()>) -> Result<Response> {
+    result.map_err(|error| error.cause.unwrap_or(error.message))?;
+    Response::empty()
+}
+
 #[durable_object(alarm)]
-pub struct Conversation(Rc<conversation::Conversation>);
+pub struct Conversation(conversation::Conversation);
 
 impl DurableObject for Conversation {
     fn new(state: State, env: Env) -> Self {
-        let (deployment, store) = (env::deployment(&env), storage::of(&state));
+        let deployment = env::deployment(&env);
+        let store = storage::of(&state);
         Self(conversation::Conversation::new(host(state, env), deployment, store))
     }
 
     async fn fetch(&self, request: Request) -> Result<Response> {
-        let reply = async { wire::response(self.0.handle(wire::request(request.inner())).await) };
-        Ok(tasks::handler(reply).await?.into())
+        let reply = self.0.handle(wire::request(request.inner())?).await;
+        Ok(wire::response(reply)?.into())
     }
 
     async fn alarm(&self) -> Result<Response> {
-        tasks::handler(self.0.alarm()).await.map_err(|error| error.cause.unwrap_or(error.message))?;
-        Response::empty()
+        alarm_reply(self.0.alarm())
     }
 }
 
-#[durable_object(fetch)]
-pub struct Ledger(ledger::Ledger, Rc<WorkersHost>);
+#[durable_object(alarm)]
+pub struct Ledger(ledger::Ledger);
 
 impl DurableObject for Ledger {
     fn new(state: State, env: Env) -> Self {
-        Self(ledger::Ledger { store: storage::of(&state) }, host(state, env))
+        Self(ledger::Ledger { deployment: env::deployment(&env), store: storage::of(&state), host: host(state, env) })
     }
 
     async fn fetch(&self, request: Request) -> Result<Response> {
-        Ok(wire::response(self.0.handle(&*self.1, wire::request(request.inner()).body).await)?.into())
+        let reply = self.0.handle(body(request.inner().body(), AbortOnDrop::default())).await;
+        Ok(wire::response(reply)?.into())
+    }
+
+    async fn alarm(&self) -> Result<Response> {
+        alarm_reply(self.0.alarm().await)
     }
 }

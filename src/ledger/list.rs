@@ -1,82 +1,82 @@
-//! A user's conversations, by last activity.
+//! Lists a user's conversations by their last activity, and adds what they use to the user's usage.
 
+use baton_protocol::error::Result;
+use baton_protocol::identity::Identity;
+use baton_protocol::ids::ConversationId;
+use baton_protocol::replies::ConversationList;
+use baton_protocol::time::Instant;
 use serde::{Deserialize, Serialize};
 
-use super::{Page, scan, usage};
-use crate::access::identity::Identity;
+use super::message::Page;
+use super::paging::scan;
+use super::rows::{DailyUsage, ListEntry, Listing};
+use super::usage;
 use crate::platform::store::{Batch, Store};
-use crate::protocol::admin::UsageRow;
-use crate::protocol::error::Result;
-use crate::protocol::replies::{ConversationList, ConversationSummary};
-use crate::protocol::usage::Usage;
-use crate::time::utc_day;
 
 const RECENT: &str = "recent/";
-
-/// A conversation's account of itself. The counts are totals, so hearing one twice adds nothing.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Listing {
-    pub summary: ConversationSummary,
-    pub revision: u64,
-    pub turns: u64,
-    pub usage: Usage,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Listed {
     listing: Listing,
-    /// The day that its latest usage was counted under.
+    /// The conversation's latest usage was counted under this day.
     counted_on: Option<String>,
 }
 
-fn key(conversation_id: &str) -> String {
+fn key(conversation_id: &ConversationId) -> String {
     format!("conversation/{conversation_id}")
 }
 
-fn recent_key(summary: &ConversationSummary) -> String {
-    format!("{RECENT}{:016x}.{}", u64::MAX - summary.updated_at, summary.id)
+fn recent_key(entry: &ListEntry) -> String {
+    format!("{RECENT}{:016x}.{}", u64::MAX - entry.updated_at.0, entry.id)
 }
 
 pub fn register(store: &Store, batch: &mut Batch, listing: Listing) -> Result<()> {
-    unlist(store, batch, &listing.summary.id)?;
-    batch.put(&recent_key(&listing.summary), &listing.summary);
-    batch.put(&key(&listing.summary.id), &Listed { listing, counted_on: None });
+    unlist(store, batch, &listing.entry.id)?;
+    batch.put(&recent_key(&listing.entry), &listing.entry);
+    batch.put(&key(&listing.entry.id), &Listed { listing, counted_on: None });
     Ok(())
 }
 
-pub fn report(store: &Store, batch: &mut Batch, user: &Identity, new: Listing, now: u64) -> Result<Option<UsageRow>> {
-    let Some(Listed { listing: old, mut counted_on }) = store.get(&key(&new.summary.id))? else { return Ok(None) };
-    if old.summary.created_at != new.summary.created_at {
+pub fn report(
+    store: &Store,
+    batch: &mut Batch,
+    user: &Identity,
+    new: Listing,
+    now: Instant,
+) -> Result<Option<DailyUsage>> {
+    let Some(Listed { listing: old, mut counted_on }) = store.get(&key(&new.entry.id))? else { return Ok(None) };
+    if old.entry.created_at != new.entry.created_at {
         return Ok(None);
     }
-    let agent = &old.summary.agent;
+    let agent = &old.entry.agent;
     if new.revision <= old.revision {
         // The sender may be repeating itself because it could not pass the row on.
         return counted_on.map(|day| usage::row(store, &day, agent, Some(user))).transpose();
     }
 
-    if (new.turns, new.usage) != (old.turns, old.usage) {
-        counted_on = Some(utc_day(now));
+    let has_used_more = (new.turns, new.usage) != (old.turns, old.usage);
+    if has_used_more {
+        counted_on = Some(now.utc_day());
     }
     let mut row = counted_on.as_ref().map(|day| usage::row(store, day, agent, Some(user))).transpose()?;
-    if let Some(row) = row.as_mut().filter(|_| (new.turns, new.usage) != (old.turns, old.usage)) {
+    if let Some(row) = row.as_mut().filter(|_| has_used_more) {
         usage::add(batch, row, new.turns.saturating_sub(old.turns), new.usage - old.usage);
     }
-    if new.summary != old.summary {
-        batch.delete(&recent_key(&old.summary))?;
-        batch.put(&recent_key(&new.summary), &new.summary);
+    if new.entry != old.entry {
+        batch.delete(&recent_key(&old.entry))?;
+        batch.put(&recent_key(&new.entry), &new.entry);
     }
-    batch.put(&key(&old.summary.id), &Listed { listing: new, counted_on });
+    batch.put(&key(&old.entry.id), &Listed { listing: new, counted_on });
     Ok(row)
 }
 
-pub fn unlist(store: &Store, batch: &mut Batch, conversation_id: &str) -> Result<()> {
+pub fn unlist(store: &Store, batch: &mut Batch, conversation_id: &ConversationId) -> Result<()> {
     let Some(Listed { listing, .. }) = store.get(&key(conversation_id))? else { return Ok(()) };
-    batch.delete(&recent_key(&listing.summary))?;
+    batch.delete(&recent_key(&listing.entry))?;
     batch.delete(&key(conversation_id))
 }
 
 pub fn page(store: &Store, page: &Page) -> Result<ConversationList> {
-    let (conversations, next_cursor) = scan(store, RECENT, ("", ""), page)?;
-    Ok(ConversationList { conversations, next_cursor })
+    let (entries, next_cursor) = scan::<ListEntry>(store, RECENT, ("", ""), page)?;
+    Ok(ConversationList { conversations: entries.into_iter().map(Into::into).collect(), next_cursor })
 }

@@ -1,23 +1,27 @@
 //! The operator's index of calls that wait for review. Each conversation remains the authority on its own.
 
-use super::{Page, scan};
-use crate::limits::CALLS_PER_STEP;
+use super::message::Page;
+use super::paging::scan;
+use super::rows::WaitingReview;
 use crate::platform::store::{Batch, Store};
-use crate::protocol::admin::{Review, ReviewList};
-use crate::protocol::error::Result;
+use baton_protocol::admin::{Review, ReviewList};
+use baton_protocol::error::Result;
+use baton_protocol::limits::CALLS_PER_STEP;
 
 const PREFIX: &str = "review/";
 
-pub fn replace(store: &Store, batch: &mut Batch, conversation: &str, reviews: &[Review]) -> Result<()> {
-    let own = format!("{PREFIX}{conversation}.");
-    for (key, _) in store.0.scan(&own, &format!("{own}~"), CALLS_PER_STEP)? {
+pub fn replace(store: &Store, batch: &mut Batch, conversation: &str, reviews: Vec<Review>) -> Result<()> {
+    let prefix = format!("{PREFIX}{conversation}.");
+    for (key, _) in store.0.scan(&prefix, &format!("{prefix}~"), CALLS_PER_STEP)? {
         batch.delete(&key)?;
     }
-    reviews.iter().for_each(|review| batch.put(&format!("{own}{}", review.call_id), review));
+    for row in reviews.into_iter().map(WaitingReview::from) {
+        batch.put(&format!("{prefix}{}", row.call_id), &row);
+    }
     Ok(())
 }
 
 pub fn page(store: &Store, page: &Page) -> Result<ReviewList> {
-    let (reviews, next_cursor) = scan(store, PREFIX, ("", ""), page)?;
-    Ok(ReviewList { reviews, next_cursor })
+    let (rows, next_cursor) = scan::<WaitingReview>(store, PREFIX, ("", ""), page)?;
+    Ok(ReviewList { reviews: rows.into_iter().map(Into::into).collect(), next_cursor })
 }

@@ -1,62 +1,60 @@
-//! Usage by day, agent and user. A user's ledger counts it, and the operator's holds a copy of every row.
+//! Counts usage by day, agent and user. A user's ledger counts it, and the operator's holds a copy of every row.
 
-use serde::{Deserialize, Serialize};
+use baton_protocol::admin::{UsageReport, UsageRow};
+use baton_protocol::error::Result;
+use baton_protocol::identity::Identity;
+use baton_protocol::usage::Usage;
 
-use super::{Page, scan};
-use crate::access::identity::Identity;
+use super::message::UsageQuery;
+use super::paging::scan;
+use super::rows::DailyUsage;
 use crate::platform::store::{Batch, Store};
-use crate::protocol::admin::{UsageReport, UsageRow};
-use crate::protocol::error::Result;
-use crate::protocol::usage::Usage;
 
 const PREFIX: &str = "usage/";
 
-/// Days are inclusive, and an empty one is no bound.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Query {
-    pub from: String,
-    pub to: String,
-    pub agent: Option<String>,
-    pub page: Page,
+fn key(day: &str, agent: &str, user: Option<&Identity>) -> String {
+    format!("{PREFIX}{day}.{agent}.{}", user.map(Identity::key).unwrap_or_default())
 }
 
-fn key(row: &UsageRow) -> String {
-    format!("{PREFIX}{}.{}.{}", row.day, row.agent, row.user.as_ref().map(Identity::key).unwrap_or_default())
+fn put(batch: &mut Batch, row: &DailyUsage) {
+    batch.put(&key(&row.day, &row.agent, row.user.as_ref()), row);
 }
 
-pub(super) fn row(store: &Store, day: &str, agent: &str, user: Option<&Identity>) -> Result<UsageRow> {
+/// Gives an empty row if none is stored.
+pub fn row(store: &Store, day: &str, agent: &str, user: Option<&Identity>) -> Result<DailyUsage> {
     let empty =
-        UsageRow { day: day.into(), agent: agent.into(), user: user.cloned(), turns: 0, usage: Usage::default() };
-    Ok(store.get(&key(&empty))?.unwrap_or(empty))
+        || DailyUsage { day: day.into(), agent: agent.into(), user: user.cloned(), turns: 0, usage: Usage::default() };
+    Ok(store.get(&key(day, agent, user))?.unwrap_or_else(empty))
 }
 
-pub(super) fn add(batch: &mut Batch, row: &mut UsageRow, turns: u64, usage: Usage) {
+pub fn add(batch: &mut Batch, row: &mut DailyUsage, turns: u64, usage: Usage) {
     row.turns += turns;
     row.usage += usage;
-    batch.put(&key(row), row);
+    put(batch, row);
 }
 
 /// Rows only grow, so a copy that arrives late is the smaller.
-pub(super) fn copy(store: &Store, batch: &mut Batch, new: &UsageRow) -> Result<()> {
+pub fn copy(store: &Store, batch: &mut Batch, new: &DailyUsage) -> Result<()> {
     let old = row(store, &new.day, &new.agent, new.user.as_ref())?;
     if (new.turns, new.usage.total_tokens) > (old.turns, old.usage.total_tokens) {
-        batch.put(&key(new), new);
+        put(batch, new);
     }
     Ok(())
 }
 
 /// The rows are one user's, so no two share a day and agent.
-pub(super) fn anonymise(store: &Store, batch: &mut Batch, rows: &[UsageRow]) -> Result<()> {
-    for own in rows {
-        let Some(own) = store.get::<UsageRow>(&key(own))? else { continue };
-        add(batch, &mut row(store, &own.day, &own.agent, None)?, own.turns, own.usage);
-        batch.delete(&key(&own))?;
+pub fn anonymise(store: &Store, batch: &mut Batch, rows: &[UsageRow]) -> Result<()> {
+    for UsageRow { day, agent, user, .. } in rows {
+        let key = key(day, agent, user.as_ref());
+        let Some(copy) = store.get::<DailyUsage>(&key)? else { continue };
+        add(batch, &mut row(store, day, agent, None)?, copy.turns, copy.usage);
+        batch.delete(&key)?;
     }
     Ok(())
 }
 
-pub(super) fn report(store: &Store, query: &Query) -> Result<UsageReport> {
-    let (mut rows, next_cursor) = scan::<UsageRow>(store, PREFIX, (&query.from, &query.to), &query.page)?;
+pub fn report(store: &Store, query: &UsageQuery) -> Result<UsageReport> {
+    let (mut rows, next_cursor) = scan::<DailyUsage>(store, PREFIX, (&query.from, &query.to), &query.page)?;
     rows.retain(|row| query.agent.as_ref().is_none_or(|agent| *agent == row.agent));
-    Ok(UsageReport { rows, next_cursor })
+    Ok(UsageReport { rows: rows.into_iter().map(Into::into).collect(), next_cursor })
 }

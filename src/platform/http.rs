@@ -1,24 +1,28 @@
+//! Requests and replies, as the `http` crate's types with bodies that stream.
+
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
+use baton_protocol::error::Result;
 use futures::stream::LocalBoxStream;
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Serialize;
 
-use crate::json;
-use crate::protocol::error::{Error, ErrorReply, Result};
-
-pub type Headers = Vec<(String, String)>;
-pub type HeaderLookup = Box<dyn Fn(&str) -> Option<String>>;
+/// This is a request that Baton has received.
+pub type Request = http::Request<Body>;
+/// This is a reply that Baton sends.
+pub type Response = http::Response<Payload>;
+/// This is the reply to a request that Baton sent.
+pub type Incoming = http::Response<Body>;
 pub type Chunks = LocalBoxStream<'static, Result<Vec<u8>>>;
 
 pub const JSON: &str = "application/json";
 
-/// Bytes that arrive over time. It gathers them by itself, so that a reader is woken once for many chunks.
+/// A source has bytes that arrive over time. It gathers them while it is polled, so that many are handled at once.
 pub trait Source {
-    /// Ready once `bytes` have gathered, or no more will come.
+    /// The source is ready once `bytes` have gathered, or no more will come.
     fn poll_gathered(&mut self, context: &mut Context, bytes: usize) -> Poll<()>;
-    /// What has gathered. None at the end.
+    /// Takes what has gathered, or gives None at the end.
     fn take(&mut self) -> Result<Option<Vec<u8>>>;
 }
 
@@ -29,24 +33,43 @@ impl Body {
         poll_fn(move |context| self.0.poll_gathered(context, bytes))
     }
 
-    /// Reads until the end, which gives true, or until `into` holds more than `limit` bytes.
-    pub async fn read_into(&mut self, into: &mut Vec<u8>, limit: usize) -> Result<bool> {
+    pub fn take(&mut self) -> Result<Option<Vec<u8>>> {
+        self.0.take()
+    }
+
+    /// Reads until the end, or until `into` holds more than `limit` bytes.
+    pub async fn read_into(&mut self, into: &mut Vec<u8>, limit: usize) -> Result<ReadEnd> {
         while into.len() <= limit {
             self.gathered((limit - into.len()).saturating_add(1)).await;
             match self.0.take()? {
                 Some(bytes) => into.extend_from_slice(&bytes),
-                None => return Ok(true),
+                None => return Ok(ReadEnd::Whole),
             }
         }
-        Ok(false)
+        Ok(ReadEnd::PastLimit)
     }
 
-    /// The whole body, or a little more than `limit` bytes of it.
+    /// Reads the whole body, or a little more than `limit` bytes of it.
     pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.read_into(&mut bytes, limit).await?;
         Ok(bytes)
     }
+
+    /// Reads and throws away the rest of the body, or about `limit` bytes of it.
+    pub async fn discard(&mut self, mut limit: usize) {
+        while limit > 0 {
+            self.gathered(limit).await;
+            let Ok(Some(bytes)) = self.take() else { return };
+            limit = limit.saturating_sub(bytes.len());
+        }
+    }
+}
+
+#[derive(PartialEq)]
+pub enum ReadEnd {
+    Whole,
+    PastLimit,
 }
 
 pub enum Payload {
@@ -55,104 +78,52 @@ pub enum Payload {
     Stream { chunks: Chunks, length: Option<u64> },
 }
 
-pub struct Request {
-    pub method: String,
-    pub url: String,
-    pub header: HeaderLookup,
-    pub body: Body,
-}
-
-pub struct Response {
-    pub status: u16,
-    pub headers: Headers,
-    pub body: Payload,
-}
-
-impl Response {
-    pub fn empty() -> Self {
-        Self { status: 204, headers: Vec::new(), body: Payload::Empty }
-    }
-
-    pub fn json(value: &impl Serialize) -> Self {
-        Self::json_text(json::text(value))
-    }
-
-    pub fn json_text(text: String) -> Self {
-        Self { status: 200, headers: Vec::new(), body: Payload::Bytes(text.into_bytes()) }
-            .with("content-type", JSON)
-            .with("cache-control", "no-store")
-    }
-
-    /// Compression would hold events back, so the headers rule it out.
-    pub fn stream(content_type: &str, chunks: Chunks) -> Self {
-        Self { status: 200, headers: Vec::new(), body: Payload::Stream { chunks, length: None } }
-            .with("content-type", content_type)
-            .with("cache-control", "no-cache, no-store, no-transform")
-            .with("content-encoding", "identity")
-    }
-
-    pub fn error(error: &Error, request_id: &str) -> Self {
-        let reply = Self::json(&ErrorReply { error: error.detail(request_id) });
-        let reply = Self { status: error.code.status(), ..reply };
-        match error.retry_after_seconds {
-            Some(seconds) => reply.with("retry-after", seconds.to_string()),
-            None => reply,
-        }
-    }
-
-    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.push((name.to_owned(), value.into()));
-        self
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Via {
     Internet,
-    /// A service binding, by name.
+    /// The request goes to the service binding with this name.
     Service(String),
-    /// An object, by name.
+    /// The request goes to the conversation's object with this name.
     Conversation(String),
     Ledger(String),
 }
 
 pub struct Outgoing {
     pub via: Via,
-    pub method: &'static str,
+    pub method: Method,
     pub url: String,
-    pub headers: Headers,
+    pub headers: HeaderMap,
     pub body: Payload,
 }
 
 impl Outgoing {
-    pub fn new(method: &'static str, url: impl Into<String>) -> Self {
-        Self { via: Via::Internet, method, url: url.into(), headers: Vec::new(), body: Payload::Empty }
+    pub fn new(method: Method, url: impl Into<String>) -> Self {
+        Self { via: Via::Internet, method, url: url.into(), headers: HeaderMap::new(), body: Payload::Empty }
     }
 
     pub fn to_object(via: Via, body: Payload) -> Self {
-        Self { via, body, ..Self::new("POST", "http://object/") }
+        Self { via, body, ..Self::new(Method::POST, "http://object/") }
     }
 }
 
-pub struct Incoming {
-    pub status: u16,
-    pub header: HeaderLookup,
-    pub body: Body,
+pub fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
-impl Incoming {
-    pub fn is_ok(&self) -> bool {
-        (200..300).contains(&self.status)
+/// Leaves the header out if HTTP cannot carry it. Text from a user or a model must go through `header_text` first.
+pub fn set_header(headers: &mut HeaderMap, name: &str, value: &str) {
+    if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+        headers.try_append(name, value).ok();
     }
 }
 
-/// Text as one path segment or query value.
+/// Escapes text as one path segment or query value.
 pub fn url_component(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Text as a header's value: `%`, and all that is not printable ASCII, is percent-encoded.
+/// Escapes text as a header's value: `%`, and all that is not printable ASCII, is percent-encoded.
 pub fn header_text(text: &str) -> String {
     const UNSAFE: &AsciiSet = &CONTROLS.add(b'%');
     utf8_percent_encode(text, UNSAFE).to_string()

@@ -1,8 +1,10 @@
+//! Lets tasks wait for a change.
+
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
-/// Wakes every task of one object that waits for its state to change.
+/// A signal wakes every task of one object that waits for its state to change.
 #[derive(Default)]
 pub struct Signal {
     version: Cell<u64>,

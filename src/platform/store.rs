@@ -3,34 +3,35 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use baton_protocol::time::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Task;
-use crate::json;
-use crate::protocol::error::{Error, Result};
+use super::host::Pending;
+use baton_protocol::error::{Error, Result};
+use baton_protocol::json;
 
-/// The version of everything that Baton stores, in objects and in KV.
-pub const FORMAT: u32 = 1;
+/// This is the version of everything that Baton stores, in objects and in KV.
+pub const FORMAT: u32 = 2;
 
-/// Half of SQLite's limit on Workers, and a multiple of 4 so that each piece of base64 decodes alone.
+/// A piece is half of SQLite's limit on Workers, and a multiple of 4 so that each piece of base64 decodes alone.
 const PIECE_BYTES: usize = 1024 * 1024;
 
-/// A row to write, or with None to delete.
+/// A write is a key and its new value. If there is no value, the row is deleted.
 pub type Write<'a> = (String, Option<Cow<'a, [u8]>>);
 
 pub trait Storage {
     fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
-    /// Rows with `after < key < before`, in order.
+    /// Gives the rows with `after < key < before`, in order.
     fn scan(&self, after: &str, before: &str, limit: usize) -> Result<Vec<(String, Vec<u8>)>>;
-    /// All or nothing.
+    /// Makes all of the writes, or none of them.
     fn write(&self, writes: &[Write]) -> Result<()>;
-    /// Takes effect together with the writes since the last `await`.
-    fn set_alarm(&self, at: Option<u64>) -> Result<()>;
+    /// The alarm takes effect together with the writes since the last `await`.
+    fn set_alarm(&self, at: Option<Instant>) -> Result<()>;
     /// Resolves once earlier writes would survive a crash.
-    fn sync(&self) -> Task<Result<()>>;
+    fn sync(&self) -> Pending<Result<()>>;
     /// Removes every row and the alarm.
-    fn clear(&self) -> Task<Result<()>>;
+    fn clear(&self) -> Pending<Result<()>>;
 }
 
 /// A full piece means that another follows, so a small value costs one row and one read.
@@ -49,9 +50,11 @@ pub fn check_format(format: u32) -> Result<()> {
 pub struct Store(pub Rc<dyn Storage>);
 
 impl Store {
-    /// A value a piece at a time, so that a large one is never whole in memory.
+    /// Reads a value a piece at a time, so that a large one is never whole in memory.
     pub fn pieces(&self, key: &str) -> impl Iterator<Item = Result<Vec<u8>>> + use<> {
-        let (storage, key, mut next) = (self.0.clone(), key.to_owned(), Some(0));
+        let storage = self.0.clone();
+        let key = key.to_owned();
+        let mut next = Some(0);
         std::iter::from_fn(move || {
             let index = next.take()?;
             let piece = storage.get(&piece_key(&key, index)).transpose()?;
@@ -91,7 +94,7 @@ impl Store {
 }
 
 /// The error leaves out serde's message, which could quote a user's text into the log.
-fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
+pub fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|_| Error::unavailable(format!("row {key} cannot be read")))
 }
 

@@ -1,9 +1,11 @@
+//! The built-in tool that does arithmetic.
+
 use std::f64::consts::{E, PI};
 
 use serde_json::{Value, json};
 
-use super::builtin::Builtin;
-use crate::json::{cut, string_at};
+use super::builtin_source::Builtin;
+use baton_protocol::json::{cut, string_at};
 
 const MAX_NESTING: usize = 64;
 
@@ -113,16 +115,18 @@ impl<'a> Parser<'a> {
     }
 
     fn take_while(&mut self, wanted: impl Fn(char, char) -> bool) -> &'a str {
-        let mut last = ' ';
-        let end = self.rest.find(|next| !wanted(std::mem::replace(&mut last, next), next));
-        let taken;
-        (taken, self.rest) = end.and_then(|end| self.rest.split_at_checked(end)).unwrap_or((self.rest, ""));
+        let previous = std::iter::once(' ').chain(self.rest.chars());
+        let end = previous.zip(self.rest.char_indices()).find(|(last, (_, next))| !wanted(*last, *next));
+        let (taken, rest) = end.and_then(|(_, (at, _))| self.rest.split_at_checked(at)).unwrap_or((self.rest, ""));
+        self.rest = rest;
         taken
     }
 
     fn eat(&mut self, symbol: char) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest.strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(symbol) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn unexpected(&self) -> String {

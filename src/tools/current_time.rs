@@ -1,9 +1,11 @@
+//! The built-in tool that tells the time.
+
 use serde_json::{Value, json};
 
-use super::CallContext;
-use super::builtin::Builtin;
-use crate::json::string_at;
-use crate::time;
+use super::builtin_source::Builtin;
+use super::tool::CallContext;
+use baton_protocol::json::string_at;
+use baton_protocol::time;
 
 pub const TOOL: Builtin = Builtin {
     name: "current_time",
@@ -19,7 +21,7 @@ pub const TOOL: Builtin = Builtin {
 fn run(arguments: &Value, context: &CallContext) -> Result<Value, String> {
     let asked = Some(string_at(arguments, "/timezone")).filter(|name| !name.trim().is_empty());
     let zone = time::zone(asked.or(context.timezone.as_deref()).unwrap_or("UTC"));
-    let now = time::zoned(context.now, zone.map_err(|problem| format!("timezone: {problem}"))?);
+    let now = context.now.in_zone(zone.map_err(|problem| format!("timezone: {problem}"))?);
     Ok(json!({
         "time": format!("{}T{:.0}{}", now.date(), now.time(), now.strftime("%:z")),
         "weekday": format!("{:?}", now.weekday()),

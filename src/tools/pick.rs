@@ -1,8 +1,10 @@
+//! Filters a tool's reply.
+
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::{json, limits};
+use baton_protocol::{json, limits};
 
 /// Keeps the fields of a JSON reply that dotted `paths` name, through any arrays on the way. What is kept is copied
 /// as written, so a long id or an exact price is not rounded.

@@ -3,13 +3,15 @@
 
 use serde_json::{Map, Value};
 
-use super::{CallContext, Outcome};
-use crate::config::endpoint::{BodyValue, CONVERSATION_HEADER, Endpoint, IDEMPOTENCY_HEADER, USER_HEADER};
-use crate::config::template::{Placeholder, Template};
-use crate::json;
-use crate::platform::http::{JSON, Outgoing, Payload, header_text, url_component};
+use super::endpoint::{BodyValue, CONVERSATION_HEADER, Endpoint, IDEMPOTENCY_HEADER, USER_HEADER};
+use super::tool::CallContext;
+use crate::platform::http::{JSON, Outgoing, Payload, header_text, set_header, url_component};
+use crate::template::{Placeholder, Template};
+use baton_engine::Outcome;
+use baton_protocol::json;
+use http::HeaderMap;
 
-/// The error is the call's outcome; nothing was sent.
+/// If the request cannot be made, the error is the outcome of the call.
 pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> Result<Outgoing, Outcome> {
     let filler = Filler { arguments, context };
     let mut url = endpoint.origin.clone();
@@ -38,21 +40,20 @@ pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> R
         url = format!("{url}?{query}");
     }
 
-    let mut headers = vec![
-        (USER_HEADER.to_owned(), header_text(&context.caller.identity.subject)),
-        (CONVERSATION_HEADER.to_owned(), context.conversation_id.clone()),
-        (IDEMPOTENCY_HEADER.to_owned(), context.call_id.clone()),
-    ];
+    let mut headers = HeaderMap::new();
+    set_header(&mut headers, USER_HEADER, &header_text(&context.caller.identity.subject));
+    set_header(&mut headers, CONVERSATION_HEADER, context.conversation_id.as_str());
+    set_header(&mut headers, IDEMPOTENCY_HEADER, context.call_id.as_str());
     for (name, template) in &endpoint.headers {
         if !filler.is_absent(template)? {
-            headers.push((name.clone(), filler.text(template, header_text)?));
+            set_header(&mut headers, name, &filler.text(template, header_text)?);
         }
     }
-    if endpoint.has_body() && headers.iter().all(|(name, _)| name != "content-type") {
-        headers.push(("content-type".to_owned(), JSON.to_owned()));
+    if endpoint.has_body() && !headers.contains_key("content-type") {
+        set_header(&mut headers, "content-type", JSON);
     }
     let body = if endpoint.has_body() { Payload::Bytes(json::text(&body).into_bytes()) } else { Payload::Empty };
-    Ok(Outgoing { via: endpoint.via.clone(), method: endpoint.method, url, headers, body })
+    Ok(Outgoing { via: endpoint.via.clone(), method: endpoint.method.clone(), url, headers, body })
 }
 
 /// Servers variously ignore case and punctuation, and read `a[b]` as `a`. Any such twin of a fixed field is dropped.

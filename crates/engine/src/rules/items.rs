@@ -1,0 +1,125 @@
+//! A request is the transcript after the pointer. Chaining, rebuilding, replay, Chat Completions, a change of
+//! provider and branching are all the one function [`unsent`].
+
+use std::collections::BTreeSet;
+
+use baton_protocol::ids::{CallId, TurnNumber};
+use baton_provider::item::{Account, CallRef, Content, Item, Media};
+
+use super::transition::Transition;
+use crate::state::attempt::Attempt;
+use crate::state::context::{Context, Omit, Position};
+use crate::transcript::{StorageError, Transcript};
+
+const SUMMARY_LEAD: &str = "[A summary of the earlier part of this conversation.]";
+const MESSAGE_WITHHELD: &str = "[A message was left out here, because the provider refused it.]";
+const OUTPUT_WITHHELD: &str = "The call has finished, but its output is withheld: the provider refused it, as too \
+                               long or as not allowed. Do not repeat the call just to see it.";
+const ATTACHMENT_GONE: &str = "[An attachment was here. It is no longer available.]";
+const APPROVED: &str = "It was approved. Unless the same call follows with its result, it did not run.";
+
+pub type PlacedItems = Vec<(Position, Item)>;
+
+/// Gives what must be sent besides the pointer's id, and reads nothing that the pointer covers. Without an account,
+/// every Item comes in its plain form. The result is None if some of the Items have been erased.
+pub fn unsent(
+    t: &Transition,
+    attempt: &Attempt,
+    context: &Context,
+    account: Option<&Account>,
+) -> Result<Option<PlacedItems>, StorageError> {
+    let mut items = PlacedItems::new();
+    if let Some(checkpoint) = context.checkpoint.as_ref().filter(|_| context.pointer.is_none()) {
+        let Some(summary) = t.summary(checkpoint.summary)? else { return Ok(None) };
+        items.push((Position::default(), Item::user(format!("{SUMMARY_LEAD}\n{summary}"))));
+    }
+    let mut adapter = Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items };
+    for at in positions_from(t, context.first_unsent())? {
+        let Some(segment) = t.segment(at)? else { return Ok(None) };
+        segment.into_iter().try_for_each(|item| adapter.add(at, item))?;
+    }
+    attempt.approvals().into_iter().try_for_each(|approval| adapter.add(t.turn.end(), approval))?;
+    Ok(Some(adapter.items))
+}
+
+/// Lists the segments on this turn's path, from `from` to the turn's end.
+fn positions_from(t: &Transition, from: Position) -> Result<Vec<Position>, StorageError> {
+    let mut newest_first = Vec::new();
+    let mut end = t.turn.end();
+    while end > from && end.turn != TurnNumber::START {
+        let first = if end.turn == from.turn { from.segment } else { 0 };
+        newest_first.extend((first..end.segment).rev().map(|segment| Position { turn: end.turn, segment }));
+        end = match end.turn {
+            number if number == from.turn => break,
+            number if number == t.turn.number => t.turn.follows,
+            number => t.past.turn(number)?.follows,
+        };
+    }
+    newest_first.reverse();
+    Ok(newest_first)
+}
+
+/// The adapter gives stored Items the form that one account needs, and applies the context's omissions.
+struct Adapter<'a> {
+    past: &'a dyn Transcript,
+    context: &'a Context,
+    account: Option<&'a Account>,
+    /// These calls go under Baton's ids, so their results must too.
+    plain_calls: BTreeSet<CallId>,
+    items: PlacedItems,
+}
+
+impl Adapter<'_> {
+    fn add(&mut self, at: Position, item: Item) -> Result<(), StorageError> {
+        let is_withheld = self.context.omits(Omit::Content, at);
+        let adapted = match item {
+            Item::Reply { account, native, plain }
+                if Some(&account) != self.account || native.is_empty() || self.context.omits(Omit::NativeItems, at) =>
+            {
+                self.add_plain(at, plain);
+                return Ok(());
+            }
+            Item::Assistant(_) if is_withheld => return Ok(()),
+            Item::User(_) if is_withheld => Item::user(MESSAGE_WITHHELD),
+            Item::User(parts) => {
+                Item::User(parts.into_iter().map(|part| self.part(at, part)).collect::<Result<_, _>>()?)
+            }
+            Item::Note { gist, .. } if is_withheld => Item::user(gist),
+            Item::Note { gist, details } => Item::user(format!("{gist}\n{details}")),
+            Item::Output { call, .. } if is_withheld => self.output(call, OUTPUT_WITHHELD.to_owned()),
+            Item::Output { call, text } => self.output(call, text),
+            Item::Approval { call, approve, reason } if self.plain_calls.contains(&call.id) => {
+                self.output(call, reason.filter(|_| !approve).unwrap_or_else(|| APPROVED.to_owned()))
+            }
+            unchanged => unchanged,
+        };
+        self.items.push((at, adapted));
+        Ok(())
+    }
+
+    fn add_plain(&mut self, at: Position, plain: Vec<Item>) {
+        for item in plain {
+            if let Item::Call { id, .. } = &item {
+                self.plain_calls.insert(id.clone());
+            }
+            self.items.push((at, item));
+        }
+    }
+
+    fn output(&self, call: CallRef, text: String) -> Item {
+        let provider_id = call.provider_id.filter(|_| !self.plain_calls.contains(&call.id));
+        Item::Output { call: CallRef { id: call.id, provider_id }, text }
+    }
+
+    fn part(&self, at: Position, part: Content) -> Result<Content, StorageError> {
+        let is_gone = match &part {
+            Content::Text(_) => false,
+            _ if self.context.omits(Omit::Attachments, at) => true,
+            Content::Image(Media::Stored(file)) | Content::File { media: Media::Stored(file), .. } => {
+                !self.past.has_file(file)?
+            }
+            _ => false,
+        };
+        Ok(if is_gone { Content::Text(ATTACHMENT_GONE.to_owned()) } else { part })
+    }
+}

@@ -1,0 +1,20 @@
+//! The decisions. Each rule changes the turn through a `Transition`, and returns what must be done `Next`.
+
+mod accounts;
+pub mod answers;
+mod backoff;
+pub mod calls;
+pub mod compaction;
+pub mod ending;
+pub mod faults;
+mod items;
+pub mod recovery;
+pub mod relay;
+mod repairs;
+pub mod replies;
+pub mod requests;
+mod results;
+mod side_effects;
+pub mod start;
+pub mod steps;
+pub mod transition;

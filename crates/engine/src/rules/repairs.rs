@@ -1,0 +1,141 @@
+//! Decides what to change when a provider refuses a request. Each cause has a ladder of repairs, the mildest first.
+//! A repair is made once, and is skipped if it would change nothing, so the ladder always ends.
+
+use std::ops::Range;
+
+use baton_protocol::admin::Purpose;
+use baton_protocol::event::{Notice, Status};
+use baton_protocol::ids::TurnNumber;
+use baton_provider::fault::{Cause, Fault};
+use baton_provider::item::Item;
+
+use super::compaction::{self, Keep};
+use super::transition::Transition;
+use super::{items, steps};
+use crate::agent::StateMode;
+use crate::state::attempt::{Attempt, Repair, Summary};
+use crate::state::context::{Context, Omit, Position};
+use crate::state::turn::Turn;
+use crate::transcript::StorageError;
+
+fn ladder(fault: &Fault) -> &'static [Repair] {
+    use Repair::*;
+    match fault.cause {
+        Cause::Chain | Cause::Item => &[Rebuild, PlainItems],
+        Cause::Overflow => &[SummariseOlderTurns, SummariseAllTurns, Withhold(Omit::Content)],
+        Cause::Attachment => &[Withhold(Omit::Attachments), DropOldAttachments, Withhold(Omit::Content)],
+        Cause::Input => &[PlainItems, WithholdPreviousTurn, Withhold(Omit::Content), RebuildAfterRejection],
+        Cause::Policy => &[WithholdPreviousTurn, Withhold(Omit::Content)],
+        Cause::Transient | Cause::Provider if fault.may_hide_refusal() => &[WithholdSuspect],
+        Cause::Transient | Cause::Provider | Cause::Halt => &[],
+    }
+}
+
+/// A repair changes the attempt in one of these ways.
+enum Change {
+    DropPointer,
+    Omit(Omit, Range<Position>),
+    Summarise(Box<Summary>),
+}
+
+/// Applies the next repair that changes anything, and returns which that was.
+pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result<Option<Repair>, StorageError> {
+    for &repair in ladder(fault) {
+        if attempt.repairs_made.contains(&repair) {
+            continue;
+        }
+        let Some(change) = change_for(t, attempt, repair, fault)? else { continue };
+        attempt.repairs_made.push(repair);
+        attempt.is_trial_answered = false;
+        attempt.purpose = Purpose::Repair;
+        match change {
+            Change::DropPointer => {
+                attempt.trial.pointer = None;
+                attempt.purpose = Purpose::Rebuild;
+                attempt.untold.push(Notice::ContextRebuilt);
+            }
+            Change::Omit(what, range) => {
+                attempt.trial.omit(what, range);
+                attempt.untold.push(Notice::ContextRepaired);
+            }
+            Change::Summarise(summary) => attempt.summary = Some(*summary),
+        }
+        return Ok(Some(repair));
+    }
+    Ok(None)
+}
+
+/// Gives the position of the turn's input, if no provider has yet given a complete reply to it.
+pub fn unaccepted_input(t: &Transition, attempt: &Attempt) -> Option<Position> {
+    t.turn.input_position().filter(|input| attempt.trial.accepted <= *input)
+}
+
+fn change_for(
+    t: &Transition,
+    attempt: &Attempt,
+    repair: Repair,
+    fault: &Fault,
+) -> Result<Option<Change>, StorageError> {
+    let context = &attempt.trial;
+    // The turn's own input is never repaired. If it is the cause, the turn is rejected.
+    let own_input = unaccepted_input(t, attempt);
+    let limit = own_input.unwrap_or(t.turn.end());
+    let drop_pointer = context.pointer.as_ref().map(|_| Change::DropPointer);
+    let summarise = |keep| {
+        let summary = compaction::plan(t, attempt, keep, Some(fault.clone()))?;
+        Ok(summary.map(|summary| Change::Summarise(Box::new(summary))))
+    };
+    match repair {
+        Repair::Rebuild => Ok(drop_pointer),
+        Repair::RebuildAfterRejection => {
+            let keeps_transcript = t.agent.is_ok_and(|agent| agent.settings().state != StateMode::Pointer);
+            let follows_rejection = turn_before(t, t.turn)?.is_some_and(|previous| previous.is_rejected);
+            Ok(drop_pointer.filter(|_| keeps_transcript && follows_rejection))
+        }
+        Repair::PlainItems => omission(t, attempt, Omit::NativeItems, context.first_unsent()..t.turn.end()),
+        Repair::WithholdPreviousTurn => {
+            let start = context.accepted.max(Position::start_of(t.turn.follows.turn));
+            own_input.map_or(Ok(None), |input| omission(t, attempt, Omit::Content, start..input))
+        }
+        Repair::Withhold(what) => omission(t, attempt, what, context.accepted..limit),
+        Repair::WithholdSuspect => {
+            let has_failed = |turn: &Turn| turn.status() == Status::Failed;
+            let Some(previous) = turn_before(t, t.turn)?.filter(has_failed) else { return Ok(None) };
+            if steps::has_fallback(t) || turn_before(t, &previous)?.filter(has_failed).is_none() {
+                return Ok(None);
+            }
+            omission(t, attempt, Omit::Content, context.accepted..Position::start_of(previous.number))
+        }
+        Repair::DropOldAttachments => omission(t, attempt, Omit::Attachments, context.beginning()..limit),
+        Repair::SummariseOlderTurns => summarise(Keep::RecentTurns),
+        Repair::SummariseAllTurns => summarise(Keep::Nothing),
+    }
+}
+
+fn turn_before(t: &Transition, turn: &Turn) -> Result<Option<Turn>, StorageError> {
+    match turn.follows.turn {
+        TurnNumber::START => Ok(None),
+        number => t.past.turn(number).map(Some),
+    }
+}
+
+/// Gives the omission only if the range holds something of that kind which is still being sent.
+fn omission(
+    t: &Transition,
+    attempt: &Attempt,
+    what: Omit,
+    range: Range<Position>,
+) -> Result<Option<Change>, StorageError> {
+    let pointer = attempt.trial.pointer.clone().filter(|pointer| pointer.covers <= range.start);
+    let context = Context { pointer, ..attempt.trial.clone() };
+    let route = t.agent.ok().and_then(|agent| agent.route(t.turn.work.route));
+    let sent = items::unsent(t, attempt, &context, route.map(|route| route.account))?.unwrap_or_default();
+    let is_affected = |item: &Item| match (what, item) {
+        (Omit::NativeItems, Item::Reply { .. }) => true,
+        (Omit::Attachments, Item::User(parts)) => parts.iter().any(|part| part.text().is_none()),
+        (Omit::Content, Item::User(_) | Item::Assistant(_) | Item::Output { .. }) => true,
+        _ => false,
+    };
+    let has_any = sent.iter().any(|(at, item)| range.contains(at) && !context.omits(what, *at) && is_affected(item));
+    Ok(has_any.then_some(Change::Omit(what, range)))
+}

@@ -1,0 +1,128 @@
+//! Sends an attempt's next request, once it has its instructions and its reservation.
+
+use baton_protocol::admin::Purpose;
+use baton_protocol::digest::digest;
+use baton_protocol::error::{Code, Error};
+use baton_protocol::event::Notice;
+use baton_protocol::usage::{Tokens, Usage};
+use baton_provider::prompt::InstructionsAs;
+
+use super::transition::{Conclusion, Next, Transition, Unfinished};
+use super::{compaction, items};
+use crate::agent::{Agent, Route, StateMode};
+use crate::commit::{Ask, Question, Task};
+use crate::state::attempt::{Attempt, Request};
+use crate::state::draft::Draft;
+use crate::state::turn::Phase;
+use crate::trace::{Heard, RequestRecord, TraceEntry};
+use crate::transcript::StorageError;
+
+/// A plan is a request that is ready, but has not been paid for.
+struct Plan {
+    question: Question,
+    input_tokens: Tokens,
+    chain_key: Option<String>,
+}
+
+pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageError> {
+    let agent = match t.agent {
+        Ok(agent) => agent,
+        Err(error) => return Ok(fail(attempt, error.clone())),
+    };
+    // A deploy may have removed the fallback that the turn was using.
+    if agent.route(t.turn.work.route).is_none() {
+        t.turn.work.route = 0;
+    }
+    let Some(route) = agent.route(t.turn.work.route) else {
+        return Ok(fail(attempt, Error::unavailable("the agent has no model")));
+    };
+    let fetched = attempt.fetched_instructions.as_deref();
+    let Some(instructions) = agent.instructions(fetched, &t.turn.work.speaker, t.turn.started_at) else {
+        t.run(Task::FetchInstructions);
+        return Ok(Next::Rest(Phase::Preparing(attempt)));
+    };
+
+    let plan = match compaction::next_question(t, &mut attempt)? {
+        Some((question, input_tokens)) => Some(Plan { question, input_tokens, chain_key: None }),
+        None => plan_step(t, &mut attempt, agent, &route, instructions)?,
+    };
+    let Some(plan) = plan else {
+        let error = Code::ContextLost.because("The provider no longer has this conversation. Start a new one.");
+        return Ok(fail(attempt, error));
+    };
+    if agent.settings().has_budget && t.turn.work.reservation.is_none() {
+        t.run(Task::Reserve(plan.input_tokens));
+        return Ok(Next::Rest(Phase::Preparing(attempt)));
+    }
+    Ok(Next::Rest(dispatch(t, attempt, agent, &route, plan)))
+}
+
+fn fail(attempt: Attempt, error: Error) -> Next {
+    Next::End(Conclusion::Failed(error), Unfinished::Step(attempt))
+}
+
+/// The result is None if the request would need Items that have been erased.
+fn plan_step(
+    t: &Transition,
+    attempt: &mut Attempt,
+    agent: &dyn Agent,
+    route: &Route,
+    instructions: String,
+) -> Result<Option<Plan>, StorageError> {
+    let settings = agent.settings();
+    let store = route.can_chain && settings.state != StateMode::Replay;
+    let chain_key = store.then(|| match settings.instructions_as {
+        InstructionsAs::Field => route.account.0.clone(),
+        // Instructions that are sent as an Item become part of the chain, so new ones need a new chain.
+        InstructionsAs::Developer => digest(&[&route.account.0, &instructions]),
+    });
+    let unusable = attempt.trial.pointer.take_if(|pointer| Some(&pointer.chain_key) != chain_key.as_ref());
+    if unusable.is_some() && attempt.purpose != Purpose::Fallback {
+        attempt.untold.push(Notice::ContextRebuilt);
+    }
+
+    let context = &attempt.trial;
+    let Some(placed) = items::unsent(t, attempt, context, Some(route.account))? else { return Ok(None) };
+    let is_uncounted = |at| at >= context.accepted || context.tokens == Tokens::ZERO;
+    let uncounted_bytes = placed.iter().filter(|(at, _)| is_uncounted(*at)).map(|(_, item)| item.weight()).sum();
+    let input_tokens = context.tokens.max(Tokens::in_bytes(instructions.len())) + Tokens::in_bytes(uncounted_bytes);
+    let items = placed.into_iter().map(|(_, item)| item).collect();
+    let question = Question::Step { instructions, previous: context.response_id(), items, store };
+    Ok(Some(Plan { question, input_tokens, chain_key }))
+}
+
+fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: &Route, plan: Plan) -> Phase {
+    let is_summary = matches!(plan.question, Question::Summary { .. });
+    t.turn.work.requests_made += 1;
+    t.turn.draft = Draft::default();
+    let request = Request {
+        number: t.turn.work.requests_made,
+        provider: route.provider.to_owned(),
+        account: route.account.clone(),
+        chain_key: plan.chain_key,
+        is_background: agent.settings().is_background && !is_summary,
+        input_tokens: plan.input_tokens,
+        response_id: None,
+        sent_at: t.now,
+    };
+    t.trace(TraceEntry::RequestSent(RequestRecord {
+        step: t.turn.work.step,
+        agent: agent.name().to_owned(),
+        purpose: if is_summary { Purpose::Summary } else { attempt.purpose },
+        provider: request.provider.clone(),
+        model: route.model.to_owned(),
+        was_chained: matches!(plan.question, Question::Step { previous: Some(_), .. }),
+        may_be_kept_by_provider: request.may_be_kept_by_provider(),
+        sent_at: t.now,
+        usage: Usage::estimate(plan.input_tokens, Tokens::ZERO),
+        heard: Heard::default(),
+        end: None,
+    }));
+    t.run(Task::Ask(Ask { route: t.turn.work.route, question: plan.question }));
+    if is_summary {
+        return Phase::Summarising(attempt, request);
+    }
+    attempt.hosted.clear();
+    attempt.may_have_acted = !attempt.delegated.is_empty();
+    Phase::Asking(attempt, request)
+}

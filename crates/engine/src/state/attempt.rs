@@ -1,0 +1,145 @@
+//! An attempt is the effort to get one step's reply from one model. It may take several requests.
+
+use baton_protocol::admin::Purpose;
+use baton_protocol::digest::Checksum;
+use baton_protocol::event::{Notice, ToolStatus};
+use baton_protocol::ids::{CallId, ResponseId};
+use baton_protocol::time::Instant;
+use baton_protocol::usage::Tokens;
+use baton_provider::fault::Fault;
+use baton_provider::item::{Account, Item};
+use baton_provider::reply::Callee;
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use super::context::{Context, Omit, Position};
+
+/// A request that fails for a passing reason is sent again this many times.
+pub const RETRIES: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// This says why the next request is sent. It is only for the trace.
+    pub purpose: Purpose,
+    /// This is the turn's context with the attempt's repairs applied. It replaces the turn's own only once a
+    /// provider has answered a request that was made from it.
+    pub trial: Context,
+    /// The provider has begun to answer a request that was made from `trial` as it now is.
+    pub is_trial_answered: bool,
+    /// The user is told of each repair once a request with that repair is answered.
+    pub untold: Vec<Notice>,
+    pub repairs_made: Vec<Repair>,
+    pub retries_left: u32,
+    /// While this is set, the attempt's requests ask for a summary, and not for the step's reply.
+    pub summary: Option<Summary>,
+    /// Each request carries the approvals of these MCP calls.
+    pub delegated: Vec<Call>,
+    /// The provider has been seen to run these calls.
+    pub hosted: Vec<HostedCall>,
+    /// The provider may have run an MCP call, so no further request may be sent for this step.
+    pub may_have_acted: bool,
+    /// Instructions that are kept in KV are fetched once for the attempt. They are not stored.
+    #[serde(skip)]
+    pub fetched_instructions: Option<String>,
+}
+
+impl Attempt {
+    pub fn new(purpose: Purpose, context: Context, delegated: Vec<Call>) -> Self {
+        Self {
+            purpose,
+            trial: context,
+            is_trial_answered: false,
+            untold: Vec::new(),
+            repairs_made: Vec::new(),
+            retries_left: RETRIES,
+            summary: None,
+            delegated,
+            hosted: Vec::new(),
+            may_have_acted: false,
+            fetched_instructions: None,
+        }
+    }
+
+    /// Approvals join the transcript only with the reply that acts on them. If they were stored sooner, a later turn
+    /// would send them again, and the calls would run twice.
+    pub fn approvals(&self) -> Vec<Item> {
+        let approval = |call: &Call| Item::Approval { call: call.reference(), approve: true, reason: None };
+        self.delegated.iter().map(approval).collect()
+    }
+}
+
+/// A request has been sent to a provider, and has not yet ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// A turn numbers its requests, and builds the ids of streamed text and calls from that number.
+    pub number: u32,
+    pub provider: String,
+    pub account: Account,
+    /// If the response can be continued from, its pointer gets this key.
+    pub chain_key: Option<String>,
+    /// A background response goes on when its connection is lost, and can be followed again by its id.
+    pub is_background: bool,
+    /// This estimate counts as the request's input if the provider never reports its usage.
+    pub input_tokens: Tokens,
+    pub response_id: Option<ResponseId>,
+    pub sent_at: Instant,
+}
+
+impl Request {
+    pub fn may_be_kept_by_provider(&self) -> bool {
+        self.chain_key.is_some() || self.is_background
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostedCall {
+    pub id: CallId,
+    pub callee: Callee,
+    /// The arguments, and so the signature, are known only once the call has finished.
+    pub signature: Option<Checksum>,
+    pub status: Option<ToolStatus>,
+}
+
+/// A repair changes what is sent, after a provider has refused a request.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    /// Send the transcript in full.
+    Rebuild,
+    /// Send it in full if the turn before was rejected too, since the chain is then a likelier cause than the input.
+    RebuildAfterRejection,
+    /// Send earlier replies as plain text and calls.
+    PlainItems,
+    /// Leave out the content of the turn before this one, if no provider has accepted it yet.
+    WithholdPreviousTurn,
+    /// Leave out this kind of material from all that no provider has accepted yet, other than this turn's input.
+    Withhold(Omit),
+    /// After two turns have failed, with no fallback left, leave out what was new in the first of them.
+    WithholdSuspect,
+    DropOldAttachments,
+    /// Summarise the older turns, and keep the recent ones word for word.
+    SummariseOlderTurns,
+    SummariseAllTurns,
+}
+
+/// A summary is written a piece at a time, because the text may be many times the model's window.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The provider refused the step with this fault. If there is none, the context has only passed
+    /// `compact_at_tokens`, and still fits.
+    pub overflow: Option<Fault>,
+    pub covers: Position,
+    /// This is the size of what stays word for word, up to the context's `accepted`.
+    pub kept_bytes: usize,
+    /// This summarises the first `done_bytes` of the text.
+    pub so_far: String,
+    pub done_bytes: usize,
+    pub piece_bytes: usize,
+    pub retries_left: u32,
+    /// A piece that the model refuses is halved this many more times before it is skipped.
+    pub splits_left: u32,
+    pub has_gap: bool,
+    /// This is the text to summarise. It is not stored, and is made again from the transcript after a restart.
+    #[serde(skip)]
+    pub text: String,
+}

@@ -1,0 +1,68 @@
+//! A provider's bytes go in. Updates, and at last a reply or a fault, come out.
+
+use std::num::NonZeroUsize;
+
+use baton_protocol::limits;
+use sse_core::{SseDecoder, SseEvent};
+
+use crate::api::Api;
+use crate::assembly::Assembly;
+use crate::fault::Fault;
+use crate::model_api::{EventReader, Heard, StreamEnd};
+use crate::reply::Reply;
+
+pub struct Decoder {
+    sse: SseDecoder,
+    reader: Box<dyn EventReader>,
+    pub assembly: Assembly,
+}
+
+impl Decoder {
+    pub fn new(api: Api) -> Self {
+        let limit = NonZeroUsize::MIN.saturating_add(limits::UPSTREAM_EVENT_BYTES - 1);
+        Self { sse: SseDecoder::with_limit(limit), reader: api.rules().event_reader(), assembly: Assembly::default() }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Heard, Fault> {
+        let mut heard = Heard::KeepAlive;
+        while let Some(event) = self.sse.next(&mut bytes) {
+            let too_large =
+                |_| Fault::invalid(format!("an event is larger than {} bytes", limits::UPSTREAM_EVENT_BYTES));
+            let SseEvent::Message(message) = event.map_err(too_large)? else { continue };
+            match self.event(&message.data)? {
+                Heard::KeepAlive => {}
+                Heard::Progress => heard = Heard::Progress,
+                finished => return Ok(finished),
+            }
+        }
+        Ok(heard)
+    }
+
+    pub fn event(&mut self, data: &str) -> Result<Heard, Fault> {
+        match data.trim() {
+            "" => Ok(Heard::KeepAlive),
+            "[DONE]" => self.finish(StreamEnd::Announced).map(|reply| Heard::Finished(Box::new(reply))),
+            data => self.reader.event(data, &mut self.assembly),
+        }
+    }
+
+    /// Is called when the connection closes. If there was no terminal event, that is a failure.
+    pub fn close(&mut self) -> Result<Reply, Fault> {
+        // A last event may lack its blank line. If it was cut instead, it will not parse.
+        match self.feed(b"\n\n") {
+            Ok(Heard::Finished(reply)) => Ok(*reply),
+            Err(fault) if fault.provider_code.is_some() => Err(fault),
+            Err(_) => Err(Fault::disconnected()),
+            Ok(_) => self.finish(StreamEnd::ConnectionClosed),
+        }
+    }
+
+    /// Forgets half an event, before the stream is resumed.
+    pub fn reconnect(&mut self) {
+        self.sse.clear();
+    }
+
+    fn finish(&mut self, how: StreamEnd) -> Result<Reply, Fault> {
+        self.reader.end(how, &mut self.assembly)?.ok_or_else(Fault::disconnected)
+    }
+}

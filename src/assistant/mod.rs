@@ -1,0 +1,12 @@
+//! An assistant is a configured agent at work in one conversation. It answers the engine's questions about the
+//! agent, and carries out the engine's tasks. Real conversations, doctor and compare all use it.
+
+mod asking;
+mod definition;
+mod generated_files;
+mod tasks;
+
+pub use asking::Arrival;
+pub use definition::Assistant;
+pub use generated_files::NewFile;
+pub use tasks::perform;

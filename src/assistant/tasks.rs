@@ -1,0 +1,70 @@
+//! Turns each of the engine's tasks into a stream of what comes of it. Dropping the stream aborts the work.
+
+use std::rc::Rc;
+
+use baton_engine::{Input, Job, Outcome, Speaker, Task};
+use baton_protocol::ids::CallId;
+use baton_protocol::limits;
+use baton_protocol::time::Instant;
+use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
+
+use super::asking::{self, Arrival};
+use super::definition::Assistant;
+use crate::ledger::reservations;
+use crate::tools::CallContext;
+
+/// Nothing is sent until the stream is first polled.
+pub fn perform(assistant: Rc<Assistant>, task: Task, speaker: &Speaker) -> LocalBoxStream<'static, Arrival> {
+    match task {
+        Task::Ask(ask) => asking::ask(assistant, ask),
+        Task::RunCalls(jobs) => {
+            let calls: FuturesUnordered<_> =
+                jobs.into_iter().map(|job| call(assistant.clone(), job, speaker.clone())).collect();
+            // Results that are ready together go in one input, and so in one commit.
+            calls
+                .ready_chunks(limits::CALLS_PER_STEP)
+                .map(|outcomes| Input::CallsFinished(outcomes).into())
+                .boxed_local()
+        }
+        Task::FetchInstructions => once(async move {
+            let cache = &assistant.deployment.instructions;
+            Input::InstructionsFetched(cache.of_agent(&*assistant.host, &assistant.agent).await)
+        }),
+        Task::Reserve(input_tokens) => once(async move {
+            let Assistant { host, agent, owner, .. } = &*assistant;
+            Input::Reserved(reservations::reserve(&**host, agent, owner, input_tokens).await)
+        }),
+        Task::WakeAt(at) => once(wake_at(assistant, at)),
+    }
+}
+
+fn once(input: impl Future<Output = Input> + 'static) -> LocalBoxStream<'static, Arrival> {
+    stream::once(input).map(Arrival::from).boxed_local()
+}
+
+async fn wake_at(assistant: Rc<Assistant>, at: Instant) -> Input {
+    // A timer may fire a little early by the clock, and the engine would then go on waiting.
+    while assistant.host.now() < at {
+        assistant.host.sleep(at.since(assistant.host.now())).await;
+    }
+    Input::Wake
+}
+
+async fn call(
+    assistant: Rc<Assistant>,
+    Job { call_id, callee, arguments }: Job,
+    speaker: Speaker,
+) -> (CallId, Outcome) {
+    let context = CallContext {
+        caller: assistant.caller(&speaker),
+        conversation_id: assistant.conversation_id.clone(),
+        call_id,
+        timezone: assistant.timezone(&speaker).map(str::to_owned),
+        now: assistant.host.now(),
+    };
+    let outcome = match assistant.toolbox.find(&callee) {
+        Some((tool, _)) => tool.call(&*assistant.host, &arguments, &context).await,
+        None => Outcome::denied("this tool no longer exists."),
+    };
+    (context.call_id, outcome)
+}

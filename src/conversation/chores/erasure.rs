@@ -1,0 +1,80 @@
+//! Under `state = "pointer"`, erases each turn's text once the provider holds it.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use baton_engine::Position;
+use baton_protocol::error::Result;
+use baton_protocol::time::{Duration, Instant};
+
+use crate::conversation::change::Change;
+use crate::conversation::driver::Driver;
+use crate::conversation::state::Row;
+use crate::conversation::stored::keys;
+use crate::conversation::stored::log::Log;
+use crate::conversation::stored::turn_row::TurnRow;
+
+/// Erases the oldest turn that has not been erased, if its time has come.
+pub fn erase_next_turn(driver: &Rc<Driver>) -> Result<Option<Instant>> {
+    driver.commit(|change| {
+        // Erasure is a promise to the user, so while the agent cannot be read, its last known setting applies.
+        if let Ok(agent) = change.services.agent(&change.state.record) {
+            change.state.record.edit().remember_periods(agent);
+        }
+        let record = &change.state.record;
+        let number = record.lifetime.erased_through.next();
+        let Some(delay) = record.lifetime.erasure_delay else { return Ok(None) };
+        if number > record.latest_turn || record.is_deleted() {
+            return Ok(None);
+        }
+        let Some(mut row) = change.state.row(&change.services.store, number)?.map(Cow::into_owned) else {
+            return Ok(None);
+        };
+        match row.turn.ended_at().map(|ended_at| ended_at + delay) {
+            Some(due_at) if due_at <= change.now => {}
+            later_or_never => return Ok(later_or_never),
+        }
+
+        change.state.record.edit().lifetime.erased_through = number;
+        row.erase_events(&mut change.batch)?;
+        let covers = row.turn.context.pointer.as_ref().map(|pointer| pointer.covers).unwrap_or_default();
+        erase_path(change, row, covers)?;
+        Ok(Some(change.now + Duration::from_millis(1)))
+    })
+}
+
+/// Erases the Items that the provider holds: this turn's, and those of earlier turns that it had not yet been sent
+/// when their own time came.
+fn erase_path(change: &mut Change, mut row: TurnRow, covers: Position) -> Result<()> {
+    loop {
+        let turn = &row.turn;
+        let covered = match covers {
+            _ if turn.end() <= covers => turn.segments,
+            covers if covers.turn == turn.number => covers.segment,
+            _ => 0,
+        };
+        let followed = change.state.row(&change.services.store, turn.follows.turn)?.map(Cow::into_owned);
+        if covered > 0 || row.turn.is_rejected {
+            row.erase_items(&mut change.batch, covered)?;
+        }
+        // No later request needs a rejected input, though one may need the note that comes before it.
+        for segment in row.turn.end_for_children().segment..row.turn.segments {
+            change.batch.delete(&keys::segment(Position { turn: row.turn.number, segment }))?;
+        }
+        put_back(change, row);
+        match followed {
+            Some(earlier) if earlier.erased_segments < earlier.turn.segments => row = earlier,
+            _ => return Ok(()),
+        }
+    }
+}
+
+fn put_back(change: &mut Change, row: TurnRow) {
+    match change.state.latest.as_mut().filter(|latest| latest.row.turn.number == row.turn.number) {
+        Some(latest) => {
+            latest.log = Log::open(row.turn.number, row.events);
+            latest.row = Row::new(row);
+        }
+        None => change.batch.put(&keys::turn(row.turn.number), &row),
+    }
+}

@@ -1,0 +1,251 @@
+//! A reader is an HTTP reply that follows a turn's log. It owns nothing, so the turn outlives it.
+
+use std::rc::Rc;
+
+use baton_protocol::encoder::{EVENT_STREAM, Encoder};
+use baton_protocol::encoding::{CatchUp, Encoding};
+use baton_protocol::error::{Code, Error, Result};
+use baton_protocol::event::{CancelReason, Entry, Status};
+use baton_protocol::ids::{EventId, FileId, TurnId};
+use baton_protocol::time::{Duration, MINUTE, SECOND};
+use baton_protocol::{json, limits};
+use futures::future::{Either, select};
+use futures::{StreamExt, stream};
+
+use super::driver::Driver;
+use super::state::State;
+use super::stored::log::{Cursor, Log};
+use crate::config::agent::OnDisconnect;
+use crate::files::File;
+use crate::platform::Pending;
+use crate::platform::http::{Chunks, JSON, Response};
+use crate::reply;
+
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// The runtime notices that a client has left only when something is written to it.
+const HEARTBEAT_TO_DETECT_LEAVING: Duration = Duration::from_millis(250);
+/// A reload or a dropped connection has this long to come back before `on_disconnect = "cancel"` acts.
+const RECONNECT_GRACE: Duration = SECOND;
+/// A dead network is never noticed, so a turn that ended this lately may be one that the client lost midway.
+const RECENT: Duration = MINUTE.saturating_mul(5);
+const WRITE_BYTES: usize = 64 * 1024;
+
+/// Replies with a turn's events after `after`, or with all of them.
+pub async fn follow(
+    driver: &Rc<Driver>,
+    turn: &TurnId,
+    after: Option<EventId>,
+    encoding: Encoding,
+) -> Result<Response> {
+    let store = &driver.services.store;
+    let (last, status, is_erased) = driver.read(|state| {
+        let row = state.find(store, turn)?;
+        Ok((state.with_log(&row, Log::last), row.turn.status(), row.are_events_erased))
+    })?;
+    if after > Some(last) {
+        return Err(Error::invalid("Last-Event-ID is not an event of this turn."));
+    } else if after == Some(last) && status != Status::Running && encoding.catch_up() == CatchUp::EveryEvent {
+        return Ok(reply::empty());
+    } else if is_erased {
+        return Err(Code::TurnErased.because("This turn's text has been erased."));
+    }
+
+    let mut reader = Reader::open(driver, turn, encoding)?;
+    match (encoding.catch_up(), after) {
+        (CatchUp::LastEventOnly, _) => {
+            reader.cursor = Cursor::after(EventId { sequence: last.sequence.saturating_sub(1), ..last });
+            return reader.into_json().await;
+        }
+        (CatchUp::Folded, None) => reader.catch_up_folded()?,
+        (CatchUp::EveryEvent, None) => {}
+        (_, Some(after)) => {
+            reader.cursor = Cursor::after(after);
+            reader.output.encoder.rejoin(turn, &mut reader.output.unsent);
+        }
+    }
+    let headers = reader.output.encoder.headers().iter().copied();
+    Ok(reply::with_headers(reply::stream(EVENT_STREAM, reader.into_chunks()), headers))
+}
+
+pub async fn follow_recent(driver: &Rc<Driver>, encoding: Encoding) -> Result<Response> {
+    let now = driver.services.host.now();
+    let recent = driver.look(|state| {
+        let row = &state.latest.as_ref()?.row;
+        let is_recent = row.turn.ended_at().is_none_or(|at| now < at + RECENT);
+        (is_recent && !row.are_events_erased).then(|| row.turn.id.clone())
+    })?;
+    match recent.flatten() {
+        Some(turn) => follow(driver, &turn, None, encoding).await,
+        None => Ok(reply::empty()),
+    }
+}
+
+struct Reader {
+    driver: Rc<Driver>,
+    turn: TurnId,
+    cursor: Cursor,
+    output: Output,
+    on_disconnect: OnDisconnect,
+    /// This is the driver's count of resets when the reader was opened.
+    resets: u32,
+    heartbeat: Option<Pending<()>>,
+}
+
+struct Output {
+    encoder: Box<dyn Encoder>,
+    unsent: String,
+    is_finished: bool,
+}
+
+impl Output {
+    fn add(&mut self, entry: &Entry) -> Result<()> {
+        if !self.is_finished {
+            self.is_finished =
+                self.encoder.entry(entry, &mut self.unsent)?.is_break() || entry.is_end() || entry.is_wait();
+        }
+        Ok(())
+    }
+}
+
+fn is_latest(state: &State, turn: &TurnId) -> bool {
+    state.latest_turn().is_some_and(|latest| latest.id == *turn)
+}
+
+fn is_running(driver: &Driver, turn: &TurnId) -> bool {
+    matches!(driver.look(|state| state.running_turn().is_some_and(|running| running.id == *turn)), Ok(Some(true)))
+}
+
+impl Reader {
+    fn open(driver: &Rc<Driver>, turn: &TurnId, encoding: Encoding) -> Result<Self> {
+        let on_disconnect = driver.read(|state| {
+            if is_latest(state, turn) {
+                if state.open_turn().is_some() && driver.readers.get() >= limits::READERS {
+                    let message = format!("A turn can have at most {} readers at once.", limits::READERS);
+                    return Err(Code::TooManySubscribers.because(message).retry_after(5));
+                }
+                driver.readers.set(driver.readers.get() + 1);
+            }
+            Ok(driver.services.agent(&state.record).map_or(OnDisconnect::Continue, |agent| agent.fields.on_disconnect))
+        })?;
+        let store = driver.services.store.clone();
+        let data_url_of = move |id: &FileId| File::load(&store, id).ok()??.data_url(&store).ok();
+        Ok(Self {
+            driver: driver.clone(),
+            turn: turn.clone(),
+            cursor: Cursor::default(),
+            output: Output {
+                encoder: encoding.encoder(Box::new(data_url_of)),
+                unsent: String::new(),
+                is_finished: false,
+            },
+            on_disconnect,
+            resets: driver.resets.get(),
+            heartbeat: None,
+        })
+    }
+
+    fn catch_up_folded(&mut self) -> Result<()> {
+        let store = &self.driver.services.store;
+        let (fold, last) = self.driver.read(|state| state.fold(store, &*state.find(store, &self.turn)?))?;
+        self.cursor = Cursor::after(last);
+        fold.events.iter().try_for_each(|event| self.output.add(&Entry { id: last, json: json::text(event) }))
+    }
+
+    fn into_chunks(self) -> Chunks {
+        let next = async |mut reader: Self| Ok(reader.next_write().await?.map(|text| (text.into_bytes(), reader)));
+        stream::try_unfold(self, next).boxed_local()
+    }
+
+    async fn into_json(mut self) -> Result<Response> {
+        // Only a stream of heartbeats can show that the client has left.
+        if self.on_disconnect == OnDisconnect::Cancel {
+            return Ok(reply::stream(JSON, self.into_chunks()));
+        }
+        let mut last_write = String::new();
+        while let Some(text) = self.next_write().await? {
+            last_write = text;
+        }
+        Ok(reply::json_text(last_write))
+    }
+
+    /// Waits until there is something to send, and gives all that is ready as one write.
+    async fn next_write(&mut self) -> Result<Option<String>> {
+        let driver = self.driver.clone();
+        loop {
+            self.encode_what_is_ready()?;
+            let Output { encoder, unsent, is_finished } = &mut self.output;
+            if unsent.is_empty() && *is_finished {
+                return Ok(None);
+            } else if unsent.is_empty() {
+                let period = match self.on_disconnect {
+                    OnDisconnect::Continue => HEARTBEAT,
+                    OnDisconnect::Cancel => HEARTBEAT_TO_DETECT_LEAVING,
+                };
+                let heartbeat = self.heartbeat.get_or_insert_with(|| driver.services.host.sleep(period));
+                if let Either::Left(_) = select(driver.changed.next(), heartbeat).await {
+                    continue;
+                }
+                self.heartbeat = None;
+                encoder.heartbeat(unsent);
+            }
+            encoder.pad(unsent);
+            return Ok(Some(std::mem::take(unsent)));
+        }
+    }
+
+    fn encode_what_is_ready(&mut self) -> Result<()> {
+        let Self { driver, turn, cursor, output, .. } = self;
+        if output.is_finished {
+            return Ok(());
+        } else if self.resets != driver.resets.get() {
+            return Err(Error::unavailable("a conversation's storage failed"));
+        }
+        let store = &driver.services.store;
+        let encode = |log: &Log| {
+            while !output.is_finished && output.unsent.len() < WRITE_BYTES {
+                let entries = log.read(store, cursor)?;
+                if entries.is_empty() {
+                    break;
+                }
+                entries.iter().filter(|entry| !log.is_answered_wait(entry)).try_for_each(|entry| output.add(entry))?;
+            }
+            Ok(())
+        };
+        driver.read(|state| state.with_log(&*state.find(store, turn)?, encode))
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let driver = &self.driver;
+        if !matches!(driver.look(|state| is_latest(state, &self.turn)), Ok(Some(true))) {
+            return;
+        }
+        driver.readers.set(driver.readers.get().saturating_sub(1));
+        if !is_running(driver, &self.turn) {
+            if driver.readers.get() == 0 {
+                driver.free_log();
+            }
+        } else if !self.output.is_finished {
+            let left = left_early(driver.clone(), self.turn.clone(), self.on_disconnect);
+            driver.services.host.spawn(Box::pin(async { drop(left.await) }));
+        }
+    }
+}
+
+async fn left_early(driver: Rc<Driver>, turn: TurnId, on_disconnect: OnDisconnect) -> Result<()> {
+    if !is_running(&driver, &turn) {
+        return Ok(());
+    }
+    driver.commit(|change| {
+        change.state.latest.iter_mut().for_each(|latest| latest.row.edit().trace.disconnects += 1);
+        Ok(())
+    })?;
+    if on_disconnect == OnDisconnect::Cancel {
+        driver.services.host.sleep(RECONNECT_GRACE).await;
+        if driver.readers.get() == 0 && is_running(&driver, &turn) {
+            driver.cancel_open_turn(CancelReason::Disconnected)?;
+        }
+    }
+    Ok(())
+}

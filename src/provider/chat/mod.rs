@@ -1,4 +1,0 @@
-//! The Chat Completions API.
-
-pub mod chunks;
-pub mod request;

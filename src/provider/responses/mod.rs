@@ -1,5 +1,0 @@
-//! The Responses API.
-
-pub mod events;
-mod output;
-pub mod request;

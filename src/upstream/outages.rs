@@ -1,0 +1,37 @@
+//! Remembers the models that lately failed in this isolate, so that turns with a fallback need not each find out.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use baton_engine::Health;
+use baton_protocol::time::{Duration, Instant};
+
+use crate::config::agent::Route;
+
+const SKIP_FOR: Duration = Duration::from_secs(30);
+
+/// This maps a provider's name and a model to the time until which that model is skipped.
+#[derive(Default)]
+pub struct Outages(RefCell<BTreeMap<(String, String), Instant>>);
+
+fn key(route: &Route) -> (String, String) {
+    (route.provider.name.clone(), route.model.clone())
+}
+
+impl Outages {
+    pub fn health(&self, route: &Route, now: Instant) -> Health {
+        match self.0.borrow().get(&key(route)) {
+            None => Health::Up,
+            Some(until) if now < *until => Health::Down,
+            Some(_) => Health::Untested,
+        }
+    }
+
+    pub fn mark_down(&self, route: &Route, now: Instant) {
+        self.0.borrow_mut().insert(key(route), now + SKIP_FOR);
+    }
+
+    pub fn mark_up(&self, route: &Route) {
+        self.0.borrow_mut().remove(&key(route));
+    }
+}
