@@ -94,16 +94,16 @@ describe("attachments", { concurrency: true }, () => {
   });
 });
 
-// The isolate's 128 MB also hold the JavaScript heap. The peak depends on how the uploads fragment wasm's.
-describe("large attachments keep wasm memory under 96 MB", () => {
+// The isolate's 128 MB also hold the JavaScript heap, so wasm may have half.
+describe("large attachments keep wasm memory under 64 MB", () => {
   const large = randomBytes(10 * 2 ** 20);
   const url = dataUrl("application/pdf", large);
   const chats = [];
 
-  async function assertWithinMemory(t, most = 96) {
+  async function assertWithinMemory(t) {
     const megabytes = await wasmMegabytes(stage.baton);
     t.diagnostic(`wasm memory: ${megabytes.toFixed(1)} MB`);
-    assert.ok(megabytes < most, `${megabytes} MB`);
+    assert.ok(megabytes < 64, `${megabytes} MB`);
   }
 
   function assertArrivedWhole(chat) {
@@ -123,7 +123,7 @@ describe("large attachments keep wasm memory under 96 MB", () => {
         assert.ok((await download(chat, turn.events[0].input[1])).equals(large));
       }),
     );
-    await assertWithinMemory(t, 64);
+    await assertWithinMemory(t);
   });
 
   test("when three arrive at once from useChat", async (t) => {

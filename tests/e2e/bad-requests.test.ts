@@ -37,6 +37,7 @@ describe("a turn is refused, and nothing changes, for", { concurrency: true }, (
     ["deep nesting", `{"input":"a","context":${"[".repeat(100_000)}`, "400 invalid_request", /context/],
     ["a large context", hello({ context: { page: "x".repeat(9000) } }), "413 too_large", /context/],
     ["too much text", hello({ input: "x".repeat(4 * MB + 1) }), "413 too_large", /input/],
+    ["a body past the limit", hello({ input: "x".repeat(16 * MB) }), "413 too_large", /16 MB/],
     [
       "an unknown agent",
       hello({ agent: "é".repeat(99) }),
