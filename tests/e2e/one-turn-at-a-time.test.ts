@@ -49,6 +49,14 @@ describe("a conversation", { concurrency: true }, () => {
     );
   });
 
+  test("refuses an Idempotency-Key whose long input differs only at the end", async () => {
+    const chat = new Chat(baton);
+    const long = "x".repeat(42 * 1024);
+    const first = await chat.turn(`${long} yes`, {}, KEY);
+    assert.equal(refusal(await chat.post(`${long} no!`, {}, KEY)), "422 idempotency_mismatch");
+    assert.deepEqual((await chat.post(`${long} yes`, {}, KEY)).body, first.last);
+  });
+
   test("does not spend an Idempotency-Key on a request that it refused", async () => {
     const chat = new Chat(baton).queue([{ stall: {} }]);
     const busy = await chat.send("One");
