@@ -1,4 +1,6 @@
-// What each sample was made with. The keys to its storage, so nothing here may change.
+// What each plain sample was made with. The constants are the keys to its storage, so they may not change.
+import { setTimeout as sleep } from "node:timers/promises";
+import { startBaton } from "../e2e/support/index.ts";
 import { jsonLines } from "../e2e/support/verify.ts";
 
 export const SUBJECT = "sample-user";
@@ -28,4 +30,16 @@ export async function readAll(baton) {
   const replies = await Promise.all(paths.map(async (path) => [path, (await baton.admin.get(path)).body]));
   const exported = await jsonLines(await baton.admin.fetch("GET", `${ADMIN_PATH}/export`));
   return { ...Object.fromEntries(replies), export: exported };
+}
+
+/** The format that the built Worker writes. */
+export async function currentFormat() {
+  await using baton = await startBaton({ vars: VARS });
+  const { body } = await baton.admin.call("PUT", `${ADMIN_PATH}/conversations/a/settings`, { body: {} });
+  return body.format;
+}
+
+/** Gives the copies in KV and the ledgers time to catch up, so that a sample owes no work to its reader. */
+export function copiesCatchUp() {
+  return sleep(15_000);
 }
