@@ -1,4 +1,5 @@
 import type {
+  EarlierRun,
   ErrorDetail,
   HistoryTurn,
   Need,
@@ -31,10 +32,14 @@ export interface ToolPart {
   progress?: string;
   /** Set while the turn waits for this call. */
   needs?: Need;
+  /** While `needs` is set, this tells of an earlier run of the same tool with the same arguments. */
+  ran_before?: EarlierRun | null;
   approved?: boolean;
   /** Set once the call is over. */
   status?: ToolStatus;
   output?: unknown;
+  /** True if the call did not run, because its result is on record from a turn that this one replaced. */
+  recorded?: boolean;
 }
 
 export type Part = TextPart | ToolPart | Extract<TurnEvent, { type: "citation" | "file" | "notice" }>;
@@ -110,15 +115,18 @@ export function applyEvent(turn: Turn, event: TurnEvent): Turn {
       return setTool(event.call_id, () => ({ arguments: event.arguments }));
     case "tool.answered":
       return setTool(event.call_id, () => ({ needs: undefined, approved: event.approved }));
-    case "tool.result":
-      return setTool(event.call_id, () => ({ needs: undefined, status: event.status, output: event.output }));
+    case "tool.result": {
+      const { status, output, recorded } = event;
+      return setTool(event.call_id, () => ({ needs: undefined, status, output, recorded }));
+    }
     case "turn.waiting":
       return {
         ...turn,
         status: "waiting",
-        parts: mapTools((part) => ({
-          needs: event.calls.find((call) => call.call_id === part.call_id)?.needs,
-        })),
+        parts: mapTools((part) => {
+          const waiting = event.calls.find((call) => call.call_id === part.call_id);
+          return { needs: waiting?.needs, ran_before: waiting?.ran_before };
+        }),
       };
     case "turn.ended": {
       const { type: _, ...ending } = event;

@@ -158,6 +158,7 @@ export type TurnEvent =
       call_id: string;
       status: ToolStatus;
       output?: unknown;
+      recorded?: boolean;
     }
   | {
       type: "step.finished";
@@ -438,6 +439,11 @@ export interface WaitingCall {
   name: string;
   arguments: unknown;
   needs: Need;
+  ran_before?: EarlierRun | null;
+}
+export interface EarlierRun {
+  at: number;
+  status: ToolStatus;
 }
 export interface Identity {
   kind: IdentityKind;
@@ -525,6 +531,7 @@ export interface Review {
   name: string;
   arguments: unknown;
   expires_at: number;
+  ran_before?: EarlierRun | null;
 }
 export interface ReviewList {
   reviews: Review[];

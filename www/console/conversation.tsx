@@ -1,9 +1,9 @@
 import type { Client, History, HistoryTurn, PointerRecord, Trace } from "../client/index.ts";
 import { Link } from "../shared/address.tsx";
-import { inputText } from "../shared/format.ts";
+import { inputText, moment } from "../shared/format.ts";
 import { useLoaded, usePages } from "../shared/loading.ts";
 import { conversationAddress, readAbout, type User } from "./admin.ts";
-import { Badge, count, duration, Facts, Heading, id, moment, More, Problem, Show } from "./parts.tsx";
+import { Badge, count, duration, Facts, Heading, id, More, Problem, Show } from "./parts.tsx";
 import { Waterfall } from "./waterfall.tsx";
 
 function TurnTrace({ trace, turn }: { trace: Trace; turn?: HistoryTurn }) {

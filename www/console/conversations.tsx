@@ -1,9 +1,10 @@
 import type { PointerList, PointerSummary } from "../client/index.ts";
 import { Link, navigate } from "../shared/address.tsx";
+import { moment } from "../shared/format.ts";
 import { usePages } from "../shared/loading.ts";
 import { conversationAddress, type ViewProps } from "./admin.ts";
 import { Conversation } from "./conversation.tsx";
-import { Heading, id, moment, More, Show, Table, withFields } from "./parts.tsx";
+import { Heading, id, More, Show, Table, withFields } from "./parts.tsx";
 
 function Pointers({ client, query: { user } }: ViewProps) {
   const list = usePages<PointerSummary>(

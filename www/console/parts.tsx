@@ -5,8 +5,6 @@ import { inWords } from "../shared/format.ts";
 import type { Loaded } from "../shared/loading.ts";
 
 export const count = (value: number): string => value.toLocaleString();
-export const moment = (at: number): string =>
-  new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${ms} ms`;

@@ -3,9 +3,11 @@ import type { Client, Review, ReviewList } from "../client/index.ts";
 import { Link } from "../shared/address.tsx";
 import { Arguments } from "../shared/arguments.tsx";
 import { DecisionButtons } from "../shared/decision.tsx";
+import { moment } from "../shared/format.ts";
 import { usePages } from "../shared/loading.ts";
+import { RanBefore } from "../shared/ran-before.tsx";
 import { askAbout, conversationAddress, type ViewProps } from "./admin.ts";
-import { Heading, moment, More, Problem, Show } from "./parts.tsx";
+import { Heading, More, Problem, Show } from "./parts.tsx";
 
 const REFRESH_MS = 5000;
 
@@ -49,6 +51,7 @@ function ReviewCard({ client, review, reviewer, onDecided }: Props) {
       <div class="well">
         <Arguments value={review.arguments} />
       </div>
+      <RanBefore earlier={review.ran_before} />
       <Problem error={error} />
       <div class="controls">
         <input

@@ -2,7 +2,8 @@ import { ChevronRight, Sparkles, Wrench, type IconNode } from "lucide";
 import type { ComponentChildren } from "preact";
 import type { CallTrace, RequestTrace, Trace } from "../client/index.ts";
 import { Icon } from "../shared/controls.tsx";
-import { Badge, count, duration, Facts, id, moment, toneOf } from "./parts.tsx";
+import { moment } from "../shared/format.ts";
+import { Badge, count, duration, Facts, id, toneOf } from "./parts.tsx";
 
 interface Span {
   icon: IconNode;

@@ -15,6 +15,7 @@ import { Arguments } from "../shared/arguments.tsx";
 import { Icon, type Tone } from "../shared/controls.tsx";
 import { DecisionButtons } from "../shared/decision.tsx";
 import { asText, inWords, isRecord } from "../shared/format.ts";
+import { RanBefore } from "../shared/ran-before.tsx";
 
 type Look = [tone: Tone, icon: IconNode, words: string];
 
@@ -28,7 +29,14 @@ const RESULTS: Record<ToolStatus, Look> = {
   unknown: ["warn", CircleQuestionMark, "May have run"],
 };
 
+/** A recorded result keeps the tone of the earlier run, which may have failed or had no reply. */
+function recordedLook(status: ToolStatus): Look {
+  const [tone, icon, words] = RESULTS[status] ?? RESULTS.unknown;
+  return [tone, icon, `${words} earlier, not run again`];
+}
+
 function lookOf(call: ToolPart, open: boolean): Look {
+  if (call.status && call.recorded) return recordedLook(call.status);
   if (call.status) return RESULTS[call.status] ?? ["plain", CircleQuestionMark, inWords(call.status)];
   if (!open) return ["plain", Ban, "Not run"];
   if (call.needs === "review") return ["info", Clock, "Waiting for review"];
@@ -67,6 +75,7 @@ function Approval({ call, onAnswer }: Props) {
         <span class="muted">needs your approval</span>
       </div>
       <Arguments value={call.arguments} />
+      <RanBefore earlier={call.ran_before} />
       <div class="buttons">
         <DecisionButtons onDecide={(approved) => onAnswer({ call_id: call.call_id, approved })} />
       </div>
@@ -79,6 +88,8 @@ export function ToolCard(props: Props) {
   const [expanded, setExpanded] = useState(false);
   if (call.needs === "approval") return <Approval {...props} />;
   const [tone, icon, words] = lookOf(call, open);
+  // The tick says all there is to say of an ordinary success, so only a screen reader gets the word.
+  const isPlainSuccess = call.status === "ok" && !call.recorded;
   return (
     <details class={`tool ${tone}`} onToggle={(event) => setExpanded(event.currentTarget.open)}>
       <summary>
@@ -87,7 +98,7 @@ export function ToolCard(props: Props) {
         </span>
         <span class="tool-name">{call.label ?? inWords(call.name)}</span>
         <span class="tool-gist">{gist(call.arguments)}</span>
-        <span class={call.status === "ok" ? "tool-status unseen" : "tool-status"}>{words}</span>
+        <span class={isPlainSuccess ? "tool-status unseen" : "tool-status"}>{words}</span>
         <Icon of={ChevronRight} />
       </summary>
       {expanded && (

@@ -11,3 +11,7 @@ export const inWords = (name: string): string =>
 export function inputText(input: string | { text?: string | null }[]): string {
   return typeof input === "string" ? input : input.flatMap((part) => part.text ?? []).join("\n\n");
 }
+
+/** A date and time, in the reader's language and zone. */
+export const moment = (at: number): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
