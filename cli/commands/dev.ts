@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { fetchHealth } from "../api.ts";
 import type { Claims } from "../arguments.ts";
-import { demoVars } from "../demo.ts";
+import { demoVars } from "../demo/vars.ts";
 import { signToken } from "../jwt.ts";
 import { type DevOptions, startLocalWorker } from "../local-worker.ts";
 import { reason } from "../outcome.ts";

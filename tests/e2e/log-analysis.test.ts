@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { demoModel } from "../../cli/demo/model.ts";
 import logService from "../../examples/log-service/index.ts";
-import { demoModel } from "../upstream/models/demo.ts";
 import { each, lines } from "./support/readings.ts";
 import { LOG_SERVICE, SHIPPED_VARS, startBaton } from "./support/index.ts";
 

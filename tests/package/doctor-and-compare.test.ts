@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { serveOnLoopback } from "../upstream/loopback.ts";
+import { serveOnLoopback } from "../../cli/demo/loopback.ts";
 import { examples, installPackage, provider } from "./support/index.ts";
 
 const { project: top } = installPackage();

@@ -14,19 +14,13 @@ import {
 } from "./script.ts";
 import { has, type Settings } from "./settings.ts";
 import { fitToLimit, inputTokens, itemTokens } from "./tokens.ts";
-import { ApiError, textOf, type Item } from "./wire.ts";
-
-const MISSING_MODEL = "baton-doctor-no-such-model";
+import { ApiError, isInstruction, MISSING_MODEL, textOf, type Item } from "./wire.ts";
 
 export interface Generation {
   reply: Reply;
   parts: Part[];
   usage: Usage;
   incomplete?: string;
-}
-
-export function isInstruction(item: Item): boolean {
-  return item.role === "system" || item.role === "developer";
 }
 
 function withoutInstructions(request: ModelRequest): ModelRequest {

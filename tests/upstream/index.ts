@@ -1,4 +1,3 @@
-export { startDemo } from "./demo.ts";
 export { Gate } from "./gate.ts";
 export type { ModelRequest, RecordedRequest } from "./request.ts";
 export type { Answer, Part, Reply, Responder } from "./script.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { startDemo } from "../../cli/demo/provider.ts";
 import logService from "../../examples/log-service/index.ts";
-import { startDemo } from "./index.ts";
 import { connect, outputFor, said, simulate, user } from "./test-client.ts";
 
 const properties = { order_id: { type: "string" }, amount: { type: "number" } };
@@ -58,6 +58,31 @@ test("the demo picks a tool and its arguments from the message", async (t) => {
     assert.deepEqual([call.name, JSON.parse(call.arguments)], [name, expected]);
   }
   assert.match(said(await create(agent)), /scripted/);
+});
+
+test("the demo streams its answer, and cuts it at max_output_tokens", async (t) => {
+  const { stream } = connect(t, await startDemo({ paceMs: 0 }));
+  for (const [max_output_tokens, status] of [
+    [undefined, "completed"],
+    [16, "incomplete"],
+  ]) {
+    const reply = await stream({ max_output_tokens });
+    const deltas = reply.ofType("response.output_text.delta").map(({ delta }) => delta);
+    assert.deepEqual([reply.last.type, said(reply.last.response)], [`response.${status}`, deltas.join("")]);
+    assert.ok(deltas.length > 1);
+    if (max_output_tokens) assert.equal(reply.last.response.usage.output_tokens, max_output_tokens);
+  }
+});
+
+test("the demo refuses to go on from a response that it does not hold", async (t) => {
+  const { client, create, post } = connect(t, await startDemo({ paceMs: 0 }));
+  const [deleted, unstored] = [await create(), await create({ store: false })];
+  assert.equal((await client.delete(`/responses/${deleted.id}`)).status, 200);
+  for (const { id } of [deleted, unstored]) {
+    const { status, body } = await post({ input: "Hi", previous_response_id: id });
+    assert.deepEqual([status, body.error.code], [400, "previous_response_not_found"]);
+  }
+  assert.equal((await client.post("/responses", "{")).status, 400);
 });
 
 test("the log service is deterministic, and refuses bad input", async () => {

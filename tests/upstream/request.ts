@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Body, Item, Schema, Tool } from "./wire.ts";
+import type { Prompt as DemoPrompt } from "../../cli/demo/wire.ts";
+import type { Body, Item } from "./wire.ts";
 
 export interface RecordedRequest {
   method: string;
@@ -24,15 +25,8 @@ export interface RecordedRequest {
 }
 
 /** What a model is shown, the same for both APIs. */
-export interface Prompt {
+export interface Prompt extends DemoPrompt {
   api: "responses" | "chat";
-  context: Item[];
-  /** The field, then every system or developer message. */
-  instructions: string;
-  /** The last user message. */
-  userText: string;
-  tools: Tool[];
-  schema?: Schema;
   maxOutputTokens?: number;
 }
 

@@ -1,4 +1,5 @@
 // The language in which a test says what the provider does next.
+import { wordByWord } from "../../cli/demo/wire.ts";
 import type { Gate } from "./gate.ts";
 import type { ModelRequest } from "./request.ts";
 import type { ErrorBody, Fields, Item } from "./wire.ts";
@@ -90,7 +91,7 @@ export function partsOf({ output = [] }: Reply): Part[] {
 }
 
 export function deltasOf(text: Text): string[] {
-  return typeof text === "string" ? (text.match(/\s*\S+|\s+/g) ?? []) : text;
+  return typeof text === "string" ? wordByWord(text) : text;
 }
 
 export function argumentsOf({ arguments: value = {} }: Pick<CallPart, "arguments">): string {

@@ -1,11 +1,11 @@
 // The provider simulator: a server on loopback, and a test's handle on it.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
+import { serveOnLoopback } from "../../cli/demo/loopback.ts";
 import { completeChat } from "./chat/api.ts";
 import { Exchange } from "./exchange.ts";
 import { Generator } from "./generator.ts";
 import { Journal } from "./journal.ts";
-import { serveOnLoopback } from "./loopback.ts";
 import type { RecordedRequest } from "./request.ts";
 import { ResponsesApi } from "./responses/api.ts";
 import type { Answer, Responder } from "./script.ts";

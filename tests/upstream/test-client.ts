@@ -6,7 +6,7 @@ import { startSimulator, type Settings, type Simulator } from "./index.ts";
 
 export const MODEL = "any-model";
 
-export function connect(t: TestContext, simulator: Simulator, key = "key-1") {
+export function connect(t: TestContext, simulator: Pick<Simulator, "url" | "stop">, key = "key-1") {
   t.after(() => simulator.stop());
   const client = new Client(simulator.url, key);
   const post = (body: object) => client.post("/responses", { model: MODEL, ...body });

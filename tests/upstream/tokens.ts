@@ -1,15 +1,11 @@
 // A token here is four characters.
+import { CHARACTERS_PER_TOKEN, tokensIn } from "../../cli/demo/wire.ts";
 import type { ModelRequest } from "./request.ts";
 import { argumentsOf, deltasOf, type Part } from "./script.ts";
 import { textOf, type Item } from "./wire.ts";
 
-const CHARACTERS = 4;
 const ITEM_OVERHEAD = 4;
 const ATTACHMENT = 85;
-
-export function tokensIn(text: string): number {
-  return Math.ceil(text.length / CHARACTERS);
-}
 
 export function itemTokens(items: Item[]): number {
   return items.reduce((sum, item) => {
@@ -35,7 +31,7 @@ export function fitToLimit(parts: Part[], limit = Infinity): Fitted {
   const fitted: Fitted = { parts: [], truncated: false, output: 0, reasoning: 0 };
 
   function take(deltas: string[]): string[] {
-    let room = (limit - fitted.output) * CHARACTERS;
+    let room = (limit - fitted.output) * CHARACTERS_PER_TOKEN;
     const kept: string[] = [];
     for (const delta of deltas) {
       if (room > 0) kept.push(delta.slice(0, room));

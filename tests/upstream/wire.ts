@@ -1,44 +1,8 @@
 // What travels on the wire, typed only as far as the simulator reads it.
-import { randomBytes } from "node:crypto";
+import type { Fields, Item, Schema, Tool } from "../../cli/demo/wire.ts";
 
-export type Fields = Record<string, unknown>;
-
-export interface Item extends Fields {
-  type?: string;
-  id?: string;
-  role?: string;
-  content?: string | { type: string; text?: string; [field: string]: unknown }[] | null;
-  call_id?: string;
-  name?: string;
-  arguments?: string;
-}
-
-export interface Schema extends Fields {
-  type?: string | string[];
-  properties?: Record<string, Schema>;
-  required?: string[];
-  items?: Schema;
-  enum?: unknown[];
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-  $ref?: string;
-  format?: string;
-  minimum?: number;
-  maximum?: number;
-  exclusiveMinimum?: number;
-  exclusiveMaximum?: number;
-  multipleOf?: number;
-  minItems?: number;
-  minLength?: number;
-  maxLength?: number;
-}
-
-export interface Tool extends Fields {
-  type: string;
-  name?: string;
-  parameters?: Schema;
-  function?: { name: string; parameters?: Schema };
-}
+export { isInstruction, MISSING_MODEL, newId, textOf } from "../../cli/demo/wire.ts";
+export type { Fields, Item, Schema, Tool };
 
 export interface ChatMessage extends Item {
   tool_call_id?: string;
@@ -88,16 +52,6 @@ export class ApiError extends Error {
   }
 }
 
-export function newId(prefix: string): string {
-  return `${prefix}_${randomBytes(12).toString("hex")}`;
-}
-
 export function unixTime(): number {
   return Math.floor(Date.now() / 1000);
-}
-
-/** The text of a message or of a tool's output. */
-export function textOf(item: Item): string {
-  const content = (item.type === "function_call_output" ? item.output : item.content) as Item["content"];
-  return typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { serveOnLoopback } from "../../upstream/loopback.ts";
+import { serveOnLoopback } from "../../../cli/demo/loopback.ts";
 
 /** A TCP relay to the Worker that can fail as a network does. */
 export async function startRelay(target) {

@@ -1,6 +1,6 @@
 // The Worker that the front ends are tested against: the shipped agent, and one with a tool of each kind.
 import { randomUUID } from "node:crypto";
-import { demoModel } from "../../upstream/models/demo.ts";
+import { demoModel } from "../../../cli/demo/model.ts";
 import {
   Gate,
   LOG_SERVICE,

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { serveOnLoopback } from "../../upstream/loopback.ts";
+import { serveOnLoopback } from "../../../cli/demo/loopback.ts";
 import { sharedPath } from "./shared.ts";
 
 const SCRIPT = sharedPath("tools/local-model");

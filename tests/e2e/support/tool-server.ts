@@ -1,8 +1,8 @@
 // A REST API on loopback for `http` tools and webhooks to call.
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
+import { serveOnLoopback } from "../../../cli/demo/loopback.ts";
 import { Journal } from "../../upstream/journal.ts";
-import { serveOnLoopback } from "../../upstream/loopback.ts";
 import type { Json } from "./event-stream.ts";
 
 export interface ToolCall {

@@ -1,8 +1,8 @@
 // The default model. It knows only what the request shows it, so a lost context shows in its answers.
+import { CODE_WORDS, freshResults, fromMemory, offers, quotedIn, recall } from "../../../cli/demo/context.ts";
+import { sample } from "../../../cli/demo/sample.ts";
 import type { Prompt } from "../request.ts";
 import type { Answer } from "../script.ts";
-import { CODE_WORDS, freshResults, fromMemory, offers, quotedIn, recall } from "./context.ts";
-import { sample } from "./sample.ts";
 
 export function competentModel(prompt: Prompt): Answer {
   const { userText, instructions, schema } = prompt;

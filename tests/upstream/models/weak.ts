@@ -1,5 +1,5 @@
+import { sample } from "../../../cli/demo/sample.ts";
 import type { Prompt } from "../request.ts";
-import { sample } from "./sample.ts";
 
 /** Follows nothing. A schema still holds, since the server enforces that and not the model. */
 export function weakModel({ schema }: Prompt): string {

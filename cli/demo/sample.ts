@@ -1,5 +1,5 @@
 // The smallest value that fits a JSON Schema. `pattern` is not honoured.
-import type { Fields, Schema } from "../wire.ts";
+import type { Fields, Schema } from "./wire.ts";
 
 /** Offers a value for a leaf of the schema, or nothing to take the minimal one. */
 export type Suggest = (schema: Schema, type: string | undefined, name: string) => unknown;

@@ -1,6 +1,6 @@
 // The demo's log analyst. Every figure comes from the tool outputs in the context.
-import type { Fields } from "../wire.ts";
 import type { ToolResult } from "./context.ts";
+import type { Fields } from "./wire.ts";
 
 interface ErrorType {
   name: string;

@@ -1,6 +1,5 @@
 // Reading a conversation, for the models that answer from it.
-import type { Prompt } from "../request.ts";
-import { textOf, type Item } from "../wire.ts";
+import { textOf, type Item, type Prompt } from "./wire.ts";
 
 export interface ToolResult {
   name: string;

@@ -1,10 +1,9 @@
-// The model behind `npm start` when there is no API key. The replies are scripted; the tool calls are real.
-import type { Prompt } from "../request.ts";
-import type { CallPart, Reply } from "../script.ts";
+// The model behind `baton dev` when there is no API key. The replies are scripted; the tool calls are real.
 import { freshResults, fromMemory, offers, toolResults, type ToolResult } from "./context.ts";
 import { rankErrors, summariseLogs } from "./log-analysis.ts";
 import { sample } from "./sample.ts";
 import { guessCall } from "./tool-guess.ts";
+import type { Call, Prompt } from "./wire.ts";
 
 const DAY_MS = 86_400_000;
 const SERVERS = ["api", "web"];
@@ -23,7 +22,7 @@ const SUGGESTIONS: Record<string, string> = {
   calculator: "What is 1234 * 5678?",
 };
 
-export function demoModel(prompt: Prompt): NonNullable<Reply["output"]> {
+export function demoModel(prompt: Prompt): string | Call[] {
   const results = freshResults(prompt);
   const remembered = fromMemory(prompt) ?? (results.length === 0 ? followUp(prompt) : undefined);
   const calls = remembered || results.length > 0 ? [] : chooseCalls(prompt);
@@ -46,7 +45,7 @@ function followUp({ context, userText }: Prompt): string | undefined {
   return rankErrors(results, rank[1]?.toLowerCase() === "most" ? "most" : "least");
 }
 
-function chooseCalls(prompt: Prompt): CallPart[] {
+function chooseCalls(prompt: Prompt): Call[] {
   const { userText, instructions, tools } = prompt;
   const today = /\d{4}-\d\d-\d\d/.exec(instructions)?.[0] ?? isoDate(Date.now());
   const ownTools = tools.filter(({ type, name = "" }) => type === "function" && !(name in SUGGESTIONS));
@@ -66,7 +65,7 @@ function isoDate(time: number): string {
   return new Date(time).toISOString().slice(0, 10);
 }
 
-function logCalls(message: string, today: string): CallPart[] {
+function logCalls(message: string, today: string): Call[] {
   const implied = /today/i.test(message) ? today : isoDate(Date.parse(today) - DAY_MS);
   const date = /\d{4}-\d\d-\d\d/.exec(message)?.[0] ?? implied;
   const named = SERVERS.filter((server) => new RegExp(`\\b${server}\\b`, "i").test(message));

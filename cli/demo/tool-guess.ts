@@ -1,9 +1,7 @@
 // Guesses a call to a tool that the demo has never heard of.
-import type { Prompt } from "../request.ts";
-import type { CallPart } from "../script.ts";
-import type { Fields, Tool } from "../wire.ts";
 import { quotedIn } from "./context.ts";
 import { sample, type Suggest } from "./sample.ts";
+import type { Call, Fields, Prompt, Tool } from "./wire.ts";
 
 const COMMON = new Set(
   "get set list find fetch look lookup query search check create make run call current tool the for and my".split(
@@ -20,7 +18,7 @@ function wordsIn(text: string): string[] {
   return words.filter((word) => word.length > 2 && !COMMON.has(word)).map((word) => word.replace(/s$/, ""));
 }
 
-export function guessCall({ userText }: Prompt, tools: Tool[], today: string): CallPart | undefined {
+export function guessCall({ userText }: Prompt, tools: Tool[], today: string): Call | undefined {
   const said = new Set(wordsIn(userText));
   const score = ({ name = "" }: Tool) =>
     (userText.toLowerCase().includes(name.toLowerCase()) ? 10 : 0) +
