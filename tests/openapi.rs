@@ -3,14 +3,14 @@
 #![cfg(test)]
 
 use baton::api::routes::{Admin, Operation, Public, ROUTES, User};
-use baton::protocol::admin::*;
-use baton::protocol::ai_sdk::messages::MessageList;
-use baton::protocol::ai_sdk::request::ChatRequest;
-use baton::protocol::error::ErrorReply;
-use baton::protocol::event::Event;
-use baton::protocol::replies::*;
-use baton::protocol::requests::{AnswersRequest, RenameRequest, TurnRequest};
-use baton::protocol::verify::{CompareLine, DoctorReport, DoctorRequest};
+use baton_protocol::admin::*;
+use baton_protocol::ai_sdk::messages::MessageList;
+use baton_protocol::ai_sdk::request::ChatRequest;
+use baton_protocol::error::ErrorReply;
+use baton_protocol::event::Event;
+use baton_protocol::replies::*;
+use baton_protocol::requests::{AnswersRequest, RenameRequest, TurnRequest};
+use baton_protocol::verify::{CompareLine, DoctorReport, DoctorRequest};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};

@@ -1,21 +1,22 @@
 //! No input panics. Each parser gets valid samples, damaged at random from a fixed seed: as bytes, and as JSON.
 #![cfg(test)]
 
-use baton::access::identity::{Caller, Identity};
-use baton::config::provider::Api;
-use baton::config::tool::Runner;
+use baton_protocol::identity::{Caller, Identity};
+use baton_provider::api::Api;
+use baton::config::endpoint::{self, Kind};
 use baton::config::{Bindings, Config};
-use baton::conversation::command::Command;
-use baton::conversation::files::Base64;
-use baton::protocol::ai_sdk::request::ChatRequest;
-use baton::protocol::event::EventId;
-use baton::protocol::requests::{self, AnswersRequest, TurnRequest};
-use baton::provider::decode::Decoder;
-use baton::provider::fault::Fault;
+use baton::command::Command;
+use baton::files::Base64;
+use baton_protocol::ai_sdk::request::ChatRequest;
+use baton_protocol::ids::{CallId, ConversationId, EventId};
+use baton_protocol::time::Instant;
+use baton_protocol::requests::{self, AnswersRequest, TurnRequest};
+use baton_provider::decode::Decoder;
+use baton_provider::fault::Fault;
 use baton::tools::builtin::BUILTINS;
 use baton::tools::{CallContext, pick, request};
-use baton::turn::instructions;
-use baton::verify::cases;
+use baton::instructions;
+use baton::trials::cases;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -135,7 +136,7 @@ fn decodes(api: Api) -> impl Fn(&str) -> bool {
     move |stream| {
         let mut decoder = Decoder::new(api);
         let finished = stream.as_bytes().chunks(61).find_map(|piece| match decoder.feed(piece) {
-            Ok(baton::provider::decode::Heard::Finished(_)) => Some(true),
+            Ok(baton_provider::model_api::Heard::Finished(_)) => Some(true),
             heard => heard.err().map(|_| false),
         });
         finished.unwrap_or_else(|| decoder.close().is_ok())
@@ -179,10 +180,10 @@ fn context() -> CallContext {
     let caller = Caller { identity: Identity::new("", "user"), claims: json!({ "team": "red" }) };
     CallContext {
         caller,
-        conversation_id: "chat".into(),
-        call_id: "call".into(),
+        conversation_id: ConversationId::new("chat"),
+        call_id: CallId::new("call"),
         timezone: None,
-        now: 1_800_000_000_000,
+        now: Instant(1_800_000_000_000),
     }
 }
 
@@ -280,13 +281,15 @@ fn request_bodies() {
 
 #[test]
 fn small_texts() {
-    let plain = baton::json::plain;
+    let plain = baton_protocol::json::plain;
     each_text(json!("12-345"), plain, |text| {
-        EventId::parse(text).is_some() || Command::from_request(|_| Some(text.into())).is_ok()
+        let mut headers = http::HeaderMap::new();
+        baton::platform::http::set_header(&mut headers, "baton-command-token", text);
+        EventId::parse(text).is_some() || Command::from_headers(&headers).is_ok()
     });
     each_text(json!("aGVsbG8gdGhlcmU="), plain, |text| Base64::check(text.into()).is_some());
     each_text(json!("Hi {user} of {claims.team}, {date}"), plain, |text| {
-        instructions::fill(text, &context().caller, Some(text), 0).contains("user of red")
+        instructions::fill(text, &context().caller, Some(text), Instant(0)).contains("user of red")
     });
     each_text(json!([{ "a": { "b": [1, "é"], "c": 2 } }]), Value::to_string, |text| {
         pick::pick(text, &["a.b".into(), text.into()]).is_some()
@@ -296,15 +299,16 @@ fn small_texts() {
     for builtin in BUILTINS {
         let arguments = json!({ "expression": "max(1, -2.5e1) ^ (3 % 2) / pi", "timezone": "Asia/Tokyo" });
         each_text(arguments, Value::to_string, |text| {
-            (builtin.run)(&baton::json::foreign_or_string(text), &context()).is_ok()
+            (builtin.run)(&baton_protocol::json::foreign_or_string(text), &context()).is_ok()
         });
     }
 }
 
 #[test]
 fn arguments_cannot_change_a_tools_host_path_or_headers() {
-    let config = load(&variables());
-    let Runner::Endpoint(endpoint) = &config.tools["order"].runner else { panic!() };
+    let tool = &variables()["TOOL_ORDER"];
+    let fields = serde_json::from_value(tool["http"].clone()).unwrap();
+    let endpoint = &endpoint::load(fields, Kind::Http, &tool["parameters"], &Bindings::default()).unwrap();
     let mut sent = 0;
     each_value(json!({ "id": "..a", "q": "b", "team": "blue", "owner": "other" }), |_, arguments| {
         let Ok(request) = request::build(endpoint, &arguments, &context()) else { return };
@@ -312,7 +316,9 @@ fn arguments_cannot_change_a_tools_host_path_or_headers() {
         let segments: Vec<_> = url.path_segments().unwrap().collect();
         assert_eq!((url.authority(), url.query(), url.fragment()), ("127.0.0.1:1", Some("owner=user"), None));
         assert!(matches!(segments[..], ["shop", id, "lines"] if !id.is_empty()), "{url}");
-        assert!(request.headers.iter().all(|(_, value)| value.bytes().all(|byte| (b' '..=b'~').contains(&byte))));
+        assert!(request.headers.iter().all(|(_, value)| value.as_bytes().iter().all(|byte| (b' '..=b'~').contains(byte))));
+        let has_query = arguments.get("q").is_some_and(|q| !q.is_null());
+        assert_eq!(request.headers.contains_key("x-query"), has_query);
         let baton::platform::http::Payload::Bytes(body) = request.body else { panic!() };
         assert_eq!(serde_json::from_slice::<Value>(&body).unwrap()["team"], "red");
         sent += 1;

@@ -4,11 +4,12 @@
 
 use std::path::{Path, PathBuf};
 
-use baton::config::provider::Api;
-use baton::protocol::error::Code;
-use baton::provider::decode::{Decoder, Heard};
-use baton::provider::fault::{Cause, Fault};
-use baton::provider::reply::{Change, Channel};
+use baton_provider::api::Api;
+use baton_protocol::error::Code;
+use baton_provider::decode::Decoder;
+use baton_provider::model_api::Heard;
+use baton_provider::fault::{Cause, Fault};
+use baton_provider::reply::{Change, Channel};
 use serde_json::Value;
 
 #[derive(Debug, Default, PartialEq)]
@@ -145,10 +146,10 @@ fn decode(api: Api, stream: &str, mut piece_length: impl FnMut() -> usize) -> Ou
     assert_eq!(streamed(&[Channel::Answer], None), reply.text);
     assert!(reply.calls().all(|(slot, call)| streamed(&[Channel::Arguments], Some(slot)) == call.arguments));
     Outcome {
-        status: baton::protocol::wire_name(reply.status()),
+        status: baton_protocol::json::wire_name(reply.status()),
         text: streamed(&[Channel::Answer, Channel::Commentary], None),
         calls: reply.calls().map(|(_, call)| (call.callee.name().into(), call.arguments.clone())).collect(),
-        usage: reply.usage.map(|usage| (usage.input_tokens, usage.output_tokens)),
+        usage: reply.usage.map(|usage| (usage.input_tokens.0, usage.output_tokens.0)),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton::protocol::error::Code;
-use baton::protocol::event::{Event, Notice, Status};
-use baton::protocol::fold::Fold;
-use baton::protocol::wire_name;
+use baton_protocol::error::Code;
+use baton_protocol::event::{Event, Notice, Status};
+use baton_protocol::fold::Fold;
+use baton_protocol::json::wire_name;
+use baton_protocol::ids::CallId;
 use serde_json::{Value, json};
 
 use crate::client::{ADMIN_CHAT, CHAT, Client, Tab};
@@ -62,7 +63,7 @@ pub async fn turns_hold(client: &Client, tabs: Vec<Tab>, approved: &[String]) {
 }
 
 fn each_call_has_one_result(events: &[Event]) {
-    let ids = |pick: fn(&Event) -> Option<&String>| {
+    let ids = |pick: fn(&Event) -> Option<&CallId>| {
         let mut ids: Vec<_> = events.iter().filter_map(pick).collect();
         ids.sort();
         ids
@@ -78,7 +79,7 @@ fn read(events: &[Event]) -> Seen {
     for event in events {
         match event {
             Event::TurnStarted { parent, input, .. } => {
-                seen.parent = parent.clone();
+                seen.parent = parent.as_ref().map(ToString::to_string);
                 seen.parts.push(markers(&json!(input).to_string()));
             }
             Event::StepStarted { .. } => seen.parts.push(Vec::new()),
@@ -129,7 +130,7 @@ fn note_events(world: &World, events: &[Event]) {
         world.note(&match event {
             Event::TurnEnded { error: Some(error), .. } => format!("failed {}", wire_name(error.code)),
             Event::TurnEnded { status: Status::Cancelled, reason, .. } => {
-                format!("cancelled {}", reason.as_ref().unwrap())
+                format!("cancelled {}", wire_name(reason))
             }
             Event::TurnEnded { status, .. } => wire_name(status),
             Event::ToolResult { status, .. } => format!("tool {}", wire_name(status)),
@@ -166,7 +167,7 @@ pub async fn copies_agree(client: &Client) {
         .filter(|(key, _)| key.starts_with("turn/"))
         .map(|(_, row)| serde_json::from_slice::<Value>(row).unwrap());
     let spent: u64 = turns
-        .flat_map(|turn| turn["timeline"]["requests"].as_array().unwrap().clone())
+        .flat_map(|turn| turn["trace"]["requests"].as_array().unwrap().clone())
         .map(|it| total(&it["usage"]))
         .sum();
     let report = client.get("/v1/admin/usage").await;

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use baton::api::{self, Outcome};
+use baton::api::{self, Handling};
 use baton::platform::Host;
-use baton::platform::http::{Body, Incoming, Outgoing, Payload};
-use baton::protocol::event::{Event, EventId};
+use baton::platform::http::{Body, Incoming, Outgoing, Payload, set_header};
+use baton_protocol::event::Event;
+use baton_protocol::ids::EventId;
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::{Value, json};
 
@@ -41,22 +42,23 @@ impl Client {
         let host = Rc::new(FakeHost::outside(&self.world));
         let token = if path.starts_with("/v1/admin") { ADMIN_TOKEN } else { &self.token };
         let headers = [("authorization", format!("Bearer {token}"))].into_iter().chain(header);
-        let headers: Vec<_> = headers.map(|(name, value)| (name.to_owned(), value)).collect();
+        let (pairs, mut headers) = (headers, http::HeaderMap::new());
+        pairs.for_each(|(name, value)| set_header(&mut headers, name, &value));
         let payload = || Payload::Bytes(body.to_string().into_bytes());
         loop {
             let outgoing = Outgoing {
                 headers: headers.clone(),
                 body: payload(),
-                ..Outgoing::new(method, format!("http://baton.test{path}"))
+                ..Outgoing::new(method.parse().unwrap(), format!("http://baton.test{path}"))
             };
             let deployment = self.world.deployment.borrow().clone();
             let reply = match api::handle(host.clone(), deployment, request(outgoing)).await {
-                Outcome::Reply(response) => Ok(host.deliver(response)),
-                Outcome::Forward(forward) => host.fetch(Outgoing { body: payload(), ..forward.request }).await,
+                Handling::Reply(response) => Ok(host.deliver(response)),
+                Handling::Forward(forward) => host.fetch(Outgoing { body: payload(), ..forward.request }).await,
             };
-            self.world.trace(&format!("{method} {path} {body} -> {:?}", reply.as_ref().map(|reply| reply.status).ok()));
+            self.world.trace(&format!("{method} {path} {body} -> {:?}", reply.as_ref().map(|reply| reply.status().as_u16()).ok()));
             match reply {
-                Ok(reply) if reply.status != 503 => return reply,
+                Ok(reply) if reply.status().as_u16() != 503 => return reply,
                 _ => self.world.pause(500).await,
             }
         }
@@ -65,8 +67,8 @@ impl Client {
     pub async fn call(&self, method: &'static str, path: &str, body: Value) -> (u16, Value) {
         loop {
             let mut reply = self.send(method, path, Some(("accept", "application/json".into())), &body).await;
-            if let Ok(bytes) = reply.body.read(usize::MAX).await {
-                return (reply.status, serde_json::from_slice(&bytes).unwrap_or_default());
+            if let Ok(bytes) = reply.body_mut().read(usize::MAX).await {
+                return (reply.status().as_u16(), serde_json::from_slice(&bytes).unwrap_or_default());
             }
         }
     }
@@ -88,7 +90,7 @@ pub struct Tab {
 impl Tab {
     pub fn turn_id(&self) -> Option<&str> {
         match self.events.first()? {
-            Event::TurnStarted { turn_id, .. } => Some(turn_id),
+            Event::TurnStarted { turn_id, .. } => Some(turn_id.as_str()),
             other => panic!("a stream began with {other:?}"),
         }
     }
@@ -137,8 +139,8 @@ impl Tab {
         loop {
             let reply =
                 client.send("GET", &format!("{CHAT}/turns/{turn_id}/events"), self.cursor(), &Value::Null).await;
-            assert!(reply.is_ok(), "resuming gave {}", reply.status);
-            if reply.status == 204 || self.read(&client.world, reply.body).await {
+            assert!(reply.status().is_success(), "resuming gave {}", reply.status().as_u16());
+            if reply.status().as_u16() == 204 || self.read(&client.world, reply.into_body()).await {
                 return;
             }
             client.world.pause(if client.world.chance(200) { 20_000 } else { 300 }).await;

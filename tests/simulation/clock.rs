@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use baton::platform::Task;
+use baton::platform::Pending;
 
 /// Everything but the conversation's object, which gets a new number at each restart.
 pub const OUTSIDE: u32 = 0;
@@ -17,7 +17,7 @@ type Queue = Arc<Mutex<VecDeque<u64>>>;
 pub struct Clock {
     pub now: Cell<u64>,
     serial: Cell<u64>,
-    tasks: RefCell<BTreeMap<u64, (u32, Task<()>)>>,
+    tasks: RefCell<BTreeMap<u64, (u32, Pending<()>)>>,
     timers: RefCell<BTreeMap<(u64, u64), Option<Waker>>>,
     ready: Queue,
 }
@@ -54,7 +54,7 @@ impl Clock {
         self.serial.replace(self.serial.get() + 1)
     }
 
-    pub fn sleep(self: &Rc<Self>, milliseconds: u64) -> Task<()> {
+    pub fn sleep(self: &Rc<Self>, milliseconds: u64) -> Pending<()> {
         let key = (self.now.get() + milliseconds, self.next_serial());
         self.timers.borrow_mut().insert(key, None);
         Box::pin(Timer(self.clone(), key))

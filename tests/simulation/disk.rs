@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
 use std::rc::Rc;
 
-use baton::platform::Task;
+use baton::platform::Pending;
 use baton::platform::store::{Storage, Write};
-use baton::protocol::error::{Error, Result};
+use baton_protocol::error::{Error, Result};
+
+use baton_protocol::time::Instant;
 
 use crate::clock::OUTSIDE;
 use crate::world::World;
@@ -81,12 +83,12 @@ impl Storage for FakeStorage {
         Ok(())
     }
 
-    fn set_alarm(&self, at: Option<u64>) -> Result<()> {
-        self.disk.borrow_mut().change().alarm = at;
+    fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
+        self.disk.borrow_mut().change().alarm = at.map(|at| at.0);
         Ok(())
     }
 
-    fn sync(&self) -> Task<Result<()>> {
+    fn sync(&self) -> Pending<Result<()>> {
         let wanted = self.disk.borrow().latest + u64::from(self.disk.borrow().is_dirty);
         let (disk, delay) = (self.disk.clone(), self.world.pause(8));
         Box::pin(async move {
@@ -97,7 +99,7 @@ impl Storage for FakeStorage {
         })
     }
 
-    fn clear(&self) -> Task<Result<()>> {
+    fn clear(&self) -> Pending<Result<()>> {
         *self.disk.borrow_mut().change() = Contents::default();
         self.sync()
     }

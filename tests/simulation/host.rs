@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use baton::ledger::Ledger;
-use baton::platform::http::{Body, Headers, Incoming, Outgoing, Payload, Request, Response, Via};
-use baton::platform::store::Store;
-use baton::platform::{Host, KvPage, Metric, Task};
-use baton::protocol::error::{Error, Result};
+use baton::platform::http::{Body, Incoming, Outgoing, Payload, Request, Response, Via};
+use baton::platform::store::{Storage, Store};
+use baton::platform::{Host, KvPage, Metric, Pending};
+use baton_protocol::error::{Error, Result};
+use baton_protocol::time::{Duration, Instant, milliseconds};
 use futures::StreamExt;
 use futures::channel::oneshot;
 
@@ -24,14 +25,14 @@ pub struct FakeHost {
     pub gate: Option<Store>,
 }
 
-pub fn incoming(status: u16, headers: Headers, body: Body) -> Incoming {
-    let header = move |name: &str| headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());
-    Incoming { status, header: Box::new(header), body }
+pub fn incoming(status: u16, body: Body) -> Incoming {
+    http::Response::builder().status(status).body(body).unwrap()
 }
 
 pub fn request(Outgoing { method, url, headers, body, .. }: Outgoing) -> Request {
-    let Incoming { header, body, .. } = incoming(0, headers, whole(&bytes(body)));
-    Request { method: method.to_owned(), url, header, body }
+    let mut request = http::Request::builder().method(method).uri(url).body(whole(&bytes(body))).unwrap();
+    *request.headers_mut() = headers;
+    request
 }
 
 pub fn bytes(payload: Payload) -> Vec<u8> {
@@ -52,7 +53,7 @@ impl FakeHost {
     }
 
     /// Once a request has left, it takes effect whatever becomes of its sender.
-    fn remote<T: 'static>(&self, work: impl Future<Output = Result<T>> + 'static) -> Task<Result<T>> {
+    fn remote<T: 'static>(&self, work: impl Future<Output = Result<T>> + 'static) -> Pending<Result<T>> {
         let (world, gate) = (self.world.clone(), self.gate.as_ref().map(|store| store.0.sync()));
         Box::pin(async move {
             futures::future::OptionFuture::from(gate).await;
@@ -66,7 +67,7 @@ impl FakeHost {
         })
     }
 
-    fn kv_write(&self, key: &str, value: Option<String>) -> Task<Result<()>> {
+    fn kv_write(&self, key: &str, value: Option<String>) -> Pending<Result<()>> {
         let (world, key) = (self.world.clone(), key.to_owned());
         self.remote(async move {
             if world.fault(world.weather.kv, "KV down") {
@@ -84,8 +85,9 @@ impl FakeHost {
         })
     }
 
-    pub fn deliver(&self, Response { status, headers, body }: Response) -> Incoming {
-        let Payload::Stream { mut chunks, .. } = body else { return incoming(status, headers, whole(&bytes(body))) };
+    pub fn deliver(&self, response: Response) -> Incoming {
+        let (head, body) = response.into_parts();
+        let Payload::Stream { mut chunks, .. } = body else { return Incoming::from_parts(head, whole(&bytes(body))) };
         let ((writer, body), world) = (pipe(), self.world.clone());
         let is_slow = world.chance(100);
         self.spawn(Box::pin(async move {
@@ -98,7 +100,7 @@ impl FakeHost {
             }
             writer.close();
         }));
-        incoming(status, headers, body)
+        Incoming::from_parts(head, body)
     }
 }
 
@@ -107,7 +109,7 @@ async fn conversation(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> 
     let host = FakeHost { world: world.clone(), process: world.process.get(), gate: None };
     world.clock.spawn(host.process, async move {
         let response = object.handle(request(outgoing)).await;
-        object.store.0.sync().await.unwrap();
+        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }.sync().await.unwrap();
         drop(sender.send(host.deliver(response)));
     });
     receiver.await.map_err(|_| lost())
@@ -118,8 +120,9 @@ async fn ledger(world: Rc<World>, name: String, outgoing: Outgoing) -> Result<In
         return Err(lost());
     }
     let (host, disk) = (FakeHost::outside(&world), world.ledgers.borrow_mut().entry(name).or_default().clone());
-    let ledger = Ledger { store: Store(Rc::new(FakeStorage { world: world.clone(), disk, process: OUTSIDE })) };
-    let response = ledger.handle(&host, request(outgoing).body).await;
+    let store = Store(Rc::new(FakeStorage { world: world.clone(), disk, process: OUTSIDE }));
+    let ledger = Ledger { host: Rc::new(host.clone()), deployment: world.deployment.borrow().clone(), store };
+    let response = ledger.handle(request(outgoing).into_body()).await;
     if world.chance(world.weather.ledgers) { Err(lost()) } else { Ok(host.deliver(response)) }
 }
 
@@ -140,23 +143,23 @@ async fn tool(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> {
         }
         None => (200, "fine"),
     };
-    Ok(incoming(status, Vec::new(), whole(output.as_bytes())))
+    Ok(incoming(status, whole(output.as_bytes())))
 }
 
 impl Host for FakeHost {
-    fn now(&self) -> u64 {
-        self.world.clock.now.get()
+    fn now(&self) -> Instant {
+        Instant(self.world.clock.now.get())
     }
 
     fn random(&self) -> [u8; 10] {
         std::array::from_fn(|_| self.world.below(256) as u8)
     }
 
-    fn sleep(&self, milliseconds: u64) -> Task<()> {
-        self.world.clock.sleep(milliseconds)
+    fn sleep(&self, duration: Duration) -> Pending<()> {
+        self.world.clock.sleep(milliseconds(duration))
     }
 
-    fn spawn(&self, task: Task<()>) {
+    fn spawn(&self, task: Pending<()>) {
         self.world.clock.spawn(self.process, task);
     }
 
@@ -167,7 +170,7 @@ impl Host for FakeHost {
 
     fn measure(&self, _: &Metric) {}
 
-    fn fetch(&self, outgoing: Outgoing) -> Task<Result<Incoming>> {
+    fn fetch(&self, outgoing: Outgoing) -> Pending<Result<Incoming>> {
         let world = self.world.clone();
         match outgoing.via.clone() {
             Via::Conversation(_) => self.remote(conversation(world, outgoing)),
@@ -177,23 +180,23 @@ impl Host for FakeHost {
         }
     }
 
-    fn within_rate(&self, _: &str, _: &str) -> Task<Result<bool>> {
+    fn is_within_rate(&self, _: &str, _: &str) -> Pending<Result<bool>> {
         Box::pin(async { Ok(true) })
     }
 
-    fn kv_get(&self, _: &str) -> Task<Result<Option<String>>> {
+    fn kv_get(&self, _: &str) -> Pending<Result<Option<String>>> {
         panic!("a turn read KV, which may be stale")
     }
 
-    fn kv_put(&self, key: &str, value: &str, _: &str) -> Task<Result<()>> {
+    fn kv_put(&self, key: &str, value: &str, _: &str) -> Pending<Result<()>> {
         self.kv_write(key, Some(value.to_owned()))
     }
 
-    fn kv_delete(&self, key: &str) -> Task<Result<()>> {
+    fn kv_delete(&self, key: &str) -> Pending<Result<()>> {
         self.kv_write(key, None)
     }
 
-    fn kv_list(&self, _: &str, _: Option<&str>, _: usize) -> Task<Result<KvPage>> {
+    fn kv_list(&self, _: &str, _: Option<&str>, _: usize) -> Pending<Result<KvPage>> {
         panic!("a turn listed KV, which may be stale")
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use baton::platform::http::{Body, Source};
-use baton::protocol::error::{Error, Result};
+use baton_protocol::error::{Error, Result};
 
 #[derive(Default)]
 struct Shared {

@@ -7,27 +7,27 @@ import { join } from "node:path";
 const BUGS = [
   {
     name: "a restart runs any unanswered call again",
-    file: "src/turn/recovery.rs",
-    plant: ["if goes_on && self.is_idempotent(&call) {", "if goes_on {"],
+    file: "crates/engine/src/rules/recovery.rs",
+    plant: ["if call.is_idempotent && may_go_on(t)", "if may_go_on(t)"],
     caught: /a side effect ran twice/,
   },
   {
     name: "the pointer moves to a response that the provider did not store",
-    file: "src/turn/acceptance.rs",
+    file: "crates/engine/src/rules/replies.rs",
     plant: [".filter(|_| reply.stored)", ""],
     caught: /the model saw .* but the user saw|an output with no call/,
   },
   {
     name: "a KV write that timed out is taken to have failed",
-    file: "src/conversation/pointer.rs",
-    plant: ["if written.is_none() {", "if false {"],
+    file: "src/conversation/chores/publication.rs",
+    plant: ["None => publication.in_doubt_until = host.now() + KV_DOUBT,", "None => {}"],
     caught: /KV is behind|the pointer came back to KV/,
   },
 ];
 
 const root = join(import.meta.dirname, "../..");
 const copy = join(root, "target/planted");
-for (const path of ["Cargo.toml", "Cargo.lock", "src", "tests/simulation"]) {
+for (const path of ["Cargo.toml", "Cargo.lock", "src", "crates", "tests/simulation"]) {
   cpSync(join(root, path), join(copy, path), { recursive: true });
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use baton::protocol::event::{Event, Need, Status, WaitingCall};
+use baton_protocol::event::{Event, Need, Status, WaitingCall};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -136,7 +136,7 @@ impl User {
         while tab.events.is_empty() {
             let post = || client.send("POST", &path, key.clone(), &request);
             let reply = if world.chance(150) { futures::join!(post(), post()).0 } else { post().await };
-            match reply.status {
+            match reply.status().as_u16() {
                 200 => {}
                 409 => {
                     world.pause(5000).await;
@@ -147,7 +147,7 @@ impl User {
             if world.chance(150) {
                 self.cancel_soon();
             }
-            tab.read(world, reply.body).await;
+            tab.read(world, reply.into_body()).await;
         }
 
         let turn_id = tab.turn_id().unwrap().to_owned();
@@ -177,7 +177,7 @@ impl User {
         let world = &self.client.world;
         let post = async |chat: &str, answer: &Value| {
             let path = format!("{chat}/turns/{turn_id}/answers");
-            self.client.send("POST", &path, None, &json!({ "answers": [answer] })).await.status
+            self.client.send("POST", &path, None, &json!({ "answers": [answer] })).await.status().as_u16()
         };
         let approved = !world.chance(300);
         let answer = match call.needs {
@@ -201,7 +201,7 @@ impl User {
         let (client, world) = (&self.client, &self.client.world);
         let stored = world.disk.borrow().current.rows.clone();
         let turns = stored.iter().filter(|(key, _)| key.starts_with("turn/"));
-        let is_open = |row: &[u8]| serde_json::from_slice::<Value>(row).unwrap()["timeline"]["ended_at"].is_null();
+        let is_open = |row: &[u8]| serde_json::from_slice::<Value>(row).unwrap()["turn"]["phase"]["ended"].is_null();
         assert!(turns.clone().all(|(_, row)| !is_open(row)), "a turn did not end by itself");
         assert_eq!(turns.count(), self.tabs.borrow().len(), "one request made two turns");
         checks::copies_agree(client).await;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use baton::config::Bindings;
 use baton::conversation::Conversation;
 use baton::deployment::Deployment;
-use baton::platform::Task;
+use baton::platform::Pending;
 use baton::platform::store::Store;
 use fastrand::Rng;
 use serde_json::Value;
@@ -110,7 +110,7 @@ impl World {
         }
     }
 
-    pub fn pause(&self, most: u64) -> Task<()> {
+    pub fn pause(&self, most: u64) -> Pending<()> {
         self.clock.sleep(self.below(most + 1))
     }
 
@@ -119,7 +119,7 @@ impl World {
             let process = self.process.get();
             let store = Store(Rc::new(FakeStorage { world: self.clone(), disk: self.disk.clone(), process }));
             let host = FakeHost { world: self.clone(), process, gate: Some(store.clone()) };
-            Conversation::new(Rc::new(host), self.deployment.borrow().clone(), store)
+            Rc::new(Conversation::new(Rc::new(host), self.deployment.borrow().clone(), store))
         };
         self.object.borrow_mut().get_or_insert_with(create).clone()
     }
@@ -179,7 +179,7 @@ impl World {
             while world.disk.borrow().current.alarm == alarm {
                 let (object, own) = (world.object(), world.clone());
                 world.clock.spawn(world.process.get(), async move {
-                    let result = object.alarm().await;
+                    let result = object.alarm();
                     let mut disk = own.disk.borrow_mut();
                     if result.is_ok() && disk.current.alarm == alarm {
                         disk.change().alarm = None;

@@ -7,8 +7,8 @@ mod script;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use baton::platform::http::{Incoming, Outgoing};
-use baton::protocol::error::{Error, Result};
+use baton::platform::http::{Incoming, Outgoing, header, set_header};
+use baton_protocol::error::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::clock::OUTSIDE;
@@ -50,7 +50,9 @@ pub fn markers(text: &str) -> Vec<String> {
 }
 
 fn reply(status: u16, body: Value) -> Result<Incoming> {
-    Ok(incoming(status, vec![("content-type".into(), "application/json".into())], whole(body.to_string().as_bytes())))
+    let mut reply = incoming(status, whole(body.to_string().as_bytes()));
+    set_header(reply.headers_mut(), "content-type", "application/json");
+    Ok(reply)
 }
 
 fn refuse(status: u16, code: &str) -> Result<Incoming> {
@@ -64,14 +66,9 @@ pub async fn serve(world: Rc<World>, request: Outgoing) -> Result<Incoming> {
         Some(2) => return refuse(429, if world.chance(300) { "insufficient_quota" } else { "rate_limit_exceeded" }),
         _ => {}
     }
-    let key = request
-        .headers
-        .iter()
-        .find(|(name, _)| name == "authorization")
-        .map(|(_, key)| key.clone())
-        .unwrap_or_default();
+    let key = header(&request.headers, "authorization").unwrap_or_default();
     let (path, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
-    match (request.method, path.split('/').skip(4).collect::<Vec<_>>().as_slice()) {
+    match (request.method.as_str(), path.split('/').skip(4).collect::<Vec<_>>().as_slice()) {
         ("POST", ["responses"] | ["chat", "completions"]) => {
             create(world, key, serde_json::from_slice(&bytes(request.body)).unwrap())
         }
@@ -164,5 +161,5 @@ fn stream(world: Rc<World>, mut events: Vec<Value>) -> Incoming {
             _ => writer.close(),
         }
     });
-    incoming(200, Vec::new(), body)
+    incoming(200, body)
 }
