@@ -3,24 +3,20 @@
 use baton_protocol::time::{Duration, Instant};
 use std::rc::Rc;
 
-use futures::FutureExt;
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{self, Date, Promise, Reflect};
 use worker::web_sys::{self, AbortController, AbortSignal, ReadableStream};
 use worker::worker_sys::{DurableObjectNamespace, Fetcher};
-use worker::{AnalyticsEngineDataPointBuilder, Delay, Env, RateLimiter};
+use worker::{AnalyticsEngineDataPointBuilder, Env, RateLimiter};
 
 use super::body::AbortOnDrop;
 use super::js::{settled, thrown};
-use super::wire;
+use super::{timer, wire};
 use crate::config::{CONVERSATIONS, LEDGERS, METRICS, POINTERS};
 use crate::platform::http::{Incoming, Outgoing, Via};
 use crate::platform::{Host, KvEntry, KvPage, Metric, Pending};
 use baton_protocol::error::{Error, Result};
-
-/// `setTimeout` takes a signed 32-bit number, and a longer wait would wrap around and end at once.
-const LONGEST_TIMER: Duration = Duration::from_millis(i32::MAX as u64);
 
 pub struct WorkersHost {
     env: Env,
@@ -82,13 +78,9 @@ impl WorkersHost {
     }
 }
 
-fn now() -> Instant {
-    Instant(Date::now() as u64)
-}
-
 impl Host for WorkersHost {
     fn now(&self) -> Instant {
-        now()
+        Instant(Date::now() as u64)
     }
 
     fn random(&self) -> [u8; 10] {
@@ -101,13 +93,7 @@ impl Host for WorkersHost {
     }
 
     fn sleep(&self, duration: Duration) -> Pending<()> {
-        // A `Delay` starts counting at its first poll, whereas a sleep counts from this call.
-        let due = now() + duration;
-        Box::pin(async move {
-            let remaining = due.since(now()).min(LONGEST_TIMER);
-            // A `Delay` wakes only the task that polled it first. Sharing it lets a sleep move to another task.
-            Delay::from(remaining).shared().await;
-        })
+        Box::pin(timer::sleep(duration))
     }
 
     fn spawn(&self, task: Pending<()>) {

@@ -6,6 +6,7 @@ mod host;
 mod js;
 mod objects;
 mod storage;
+mod timer;
 mod wire;
 
 use worker::{Context, Env, event, web_sys};
