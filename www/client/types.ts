@@ -1,7 +1,7 @@
 // Generated from docs/openapi.json by scripts/generate-types.ts. Do not edit.
 
 /**
- * Who may answer for a call. The operator outranks the user.
+ * An authority may answer for a call. The operator outranks the user.
  */
 export type Authority = "user" | "operator";
 export type ToolStatus =
@@ -22,7 +22,7 @@ export type CompareLine =
       line: number;
       name: string;
       /**
-       * Empty if both agents did the same.
+       * This is empty if both agents did the same.
        */
       differences: string[];
       a: TurnResult[];
@@ -40,7 +40,7 @@ export type CompareLine =
  */
 export type Status = "running" | "waiting" | "completed" | "incomplete" | "refused" | "cancelled" | "failed";
 /**
- * From widest to narrowest.
+ * The policies are ordered from the widest to the narrowest.
  */
 export type Policy = "allow" | "ask" | "review" | "deny";
 export type ErrorCode =
@@ -158,6 +158,9 @@ export type TurnEvent =
       call_id: string;
       status: ToolStatus;
       output?: unknown;
+      /**
+       * The call did not run. This is the result of the same call in an answer that this turn replaces.
+       */
       recorded?: boolean;
     }
   | {
@@ -188,6 +191,9 @@ export type TurnEvent =
       type: "turn.ended";
       turn_id: string;
       status: Status;
+      /**
+       * A turn that is cancelled or incomplete says why.
+       */
       reason?: string | null;
       error?: ErrorDetail | null;
       output_text: string;
@@ -219,7 +225,7 @@ export interface AgentList {
   notice?: string | null;
 }
 /**
- * Has exactly one of `approved`, `output` and `error`.
+ * An answer has exactly one of `approved`, `output` and `error`.
  */
 export interface Answer {
   call_id: string;
@@ -231,7 +237,7 @@ export interface Answer {
 export interface AnswersRequest {
   answers: Answer[];
   /**
-   * Who decided, for the record. For the operator's route alone.
+   * This names who decided, for the record. Only the operator's route takes it.
    */
   reviewer?: string | null;
 }
@@ -302,7 +308,7 @@ export interface Totals {
 export interface ConfigReport {
   problems: string[];
   /**
-   * Each as it is in force, with defaults filled in and without secrets.
+   * Each agent is shown as it is in force, with defaults filled in and without secrets.
    */
   agents: {
     [k: string]: unknown;
@@ -333,15 +339,15 @@ export interface ConversationSummary {
  */
 export interface ConversationSettings {
   /**
-   * Needed only if the conversation is new and there are several agents.
+   * This is needed only if the conversation is new and there are several agents.
    */
   agent?: string | null;
   /**
-   * Added after the agent's.
+   * These are added after the agent's instructions.
    */
   instructions?: string | null;
   /**
-   * May narrow the agent's policy, never widen it.
+   * These may narrow the agent's policy, never widen it.
    */
   tools?: {
     [k: string]: Policy;
@@ -360,11 +366,18 @@ export interface DoctorReport {
 }
 export interface DoctorRequest {
   /**
-   * May be left out if there is only one.
+   * This may be left out if there is only one agent.
    *
    * @default null
    */
   agent?: string | null;
+}
+/**
+ * The same call, with the same arguments, already ran in this conversation, or may have.
+ */
+export interface EarlierRun {
+  at: number;
+  status: ToolStatus;
 }
 export interface Erasure {
   conversations: number;
@@ -376,7 +389,7 @@ export interface Erasure {
 export interface ErrorDetail {
   code: ErrorCode;
   /**
-   * Safe to show to the user.
+   * The message is safe to show to the user.
    */
   message: string;
   retryable: boolean;
@@ -396,7 +409,7 @@ export interface History {
   created_at: number;
   updated_at: number;
   /**
-   * Oldest first.
+   * The oldest turn comes first.
    */
   turns: HistoryTurn[];
   /**
@@ -410,9 +423,13 @@ export interface HistoryTurn {
   started_at: number;
   status: Status;
   input: string | InputPart[];
+  /**
+   * The client gave the user's message this id, as `useChat` does.
+   */
+  message_id?: string | null;
   output_text: string;
   /**
-   * With deltas joined, and without discarded steps and answered waits.
+   * Deltas are joined, and discarded steps and answered waits are left out.
    */
   events: TurnEvent[];
   last_event_id: string | null;
@@ -441,14 +458,10 @@ export interface WaitingCall {
   needs: Need;
   ran_before?: EarlierRun | null;
 }
-export interface EarlierRun {
-  at: number;
-  status: ToolStatus;
-}
 export interface Identity {
   kind: IdentityKind;
   /**
-   * The token's `iss`, or empty.
+   * This is the token's `iss`, or empty if it has none.
    */
   issuer: string;
   subject: string;
@@ -552,12 +565,15 @@ export interface Trace {
   usage: Usage;
   started_at: number;
   ended_at: number | null;
+  /**
+   * A turn that is cancelled or incomplete says why.
+   */
   reason: string | null;
   error: ErrorDetail | null;
   recoveries: number;
   disconnects: number;
   /**
-   * One for each request to a provider: a retry or a repair repeats its `step`.
+   * There is one for each request to a provider: a retry or a repair repeats its `step`.
    */
   requests: RequestTrace[];
   calls: CallTrace[];
@@ -574,7 +590,7 @@ export interface TurnRequest {
    */
   parent?: string | null;
   /**
-   * About the page. The model sees it; the chat does not show it.
+   * This describes the page. The model sees it; the chat does not show it.
    */
   context?: unknown;
   /**
@@ -593,7 +609,7 @@ export interface UsageRow {
   day: string;
   agent: string;
   /**
-   * Null for what erased users spent.
+   * This is null for what erased users spent.
    */
   user: Identity | null;
   turns: number;
@@ -619,6 +635,18 @@ export interface UseChatRequest {
     role: string;
     parts: unknown;
   }[];
+  /**
+   * This is `submit-message` or `regenerate-message`.
+   *
+   * @default null
+   */
+  trigger?: string | null;
+  /**
+   * This names the message that the user edited.
+   *
+   * @default null
+   */
+  messageId?: string | null;
   /**
    * @default null
    */
