@@ -65,7 +65,13 @@ test("past the threshold, older turns are summarised for the model and kept for 
   assert.doesNotMatch(JSON.stringify(turns), /The user's name/);
 
   await chat.ask("From the top", { parent: chat.first.turnId });
-  assert.deepEqual(chat.seen, ["user: My name is Ada", "assistant: Hello, Ada.", "user: From the top"]);
+  // The branch leaves ten POSTs behind, and the model must be told of them.
+  assert.match(chat.seen[2], /10 call\(s\) to these tools already ran, or may have: fetch/);
+  assert.deepEqual(chat.seen.toSpliced(2, 1), [
+    "user: My name is Ada",
+    "assistant: Hello, Ada.",
+    "user: From the top",
+  ]);
 });
 
 test("an overflow is healed within the turn, and the summary outlasts the chain", async () => {
