@@ -6,6 +6,7 @@ use crate::access::jwks::KeyCache;
 use crate::config::{Bindings, Config};
 use crate::instructions::InstructionCache;
 use crate::upload::Uploads;
+use crate::upstream::dialects::Dialects;
 use crate::upstream::outages::Outages;
 
 /// This holds plain data only. Waking another request's task from here would run it in the wrong I/O context.
@@ -13,6 +14,7 @@ pub struct Deployment {
     pub config: Config,
     pub keys: KeyCache,
     pub outages: Outages,
+    pub dialects: Dialects,
     pub instructions: InstructionCache,
     pub uploads: Uploads,
     /// This isolate has asked the operator's ledger to see whether `retention_days` has changed.
@@ -25,6 +27,7 @@ impl Deployment {
             config: Config::load(bindings),
             keys: KeyCache::default(),
             outages: Outages::default(),
+            dialects: Dialects::default(),
             instructions: InstructionCache::default(),
             uploads: Uploads::default(),
             has_announced_retention: Cell::new(false),

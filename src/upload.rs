@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 use baton_protocol::error::{Code, Error, Result};
-use baton_protocol::limits;
 use baton_protocol::time::{Duration, Instant, MINUTE};
+use baton_protocol::{limits, surrogates};
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::platform::Host;
@@ -73,8 +73,14 @@ pub fn declared_length(request: &Request, limit: usize) -> Result<Option<usize>>
     }
 }
 
-/// If `uploads` is given, a large body first waits for a permit there.
+/// Reads a JSON body. If `uploads` is given, a large one first waits for a permit there.
 pub async fn read(host: &dyn Host, uploads: Option<&Uploads>, request: &mut Request, limit: usize) -> Result<Upload> {
+    let mut upload = read_bytes(host, uploads, request, limit).await?;
+    surrogates::replace_lone_halves(&mut upload.bytes);
+    Ok(upload)
+}
+
+async fn read_bytes(host: &dyn Host, uploads: Option<&Uploads>, request: &mut Request, limit: usize) -> Result<Upload> {
     let length = declared_length(request, limit)?;
     let unreadable = |_| Error::invalid("The request's body was cut off.");
     let mut upload = Upload::default();

@@ -3,20 +3,15 @@
 use std::rc::Rc;
 
 use baton_engine::{Ask, GeneratedFiles, Input, Progress, Question};
-use baton_protocol::digest::digest;
 use baton_provider::fault::Fault;
-use baton_provider::item::Item;
-use baton_provider::prompt::{InstructionsAs, Prompt, Pseudonyms};
 use baton_provider::reply::Reply;
-use baton_provider::server::Provider;
-use baton_provider::writer::RequestBody;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 
 use super::definition::Assistant;
 use super::generated_files::{self, NewFile};
+use super::opening;
 use crate::config::agent::Route;
 use crate::upstream::exchange::Exchange;
-use crate::upstream::post;
 
 /// A task reports back to its driver with these.
 pub enum Arrival {
@@ -33,97 +28,67 @@ impl From<Input> for Arrival {
 }
 
 enum Stage {
-    Exchanging(Box<Exchange>, Rc<Provider>),
-    Replied(Box<Reply>, Rc<Provider>),
+    Unsent(Ask),
+    Exchanging(Box<Exchange>),
+    Replied(Box<Reply>),
     Faulted(Fault),
     Done,
 }
 
+struct Asking {
+    assistant: Rc<Assistant>,
+    route: Rc<Route>,
+    is_probe: bool,
+}
+
 /// The stream gives any amount of progress, and then one input that ends the request.
 pub fn ask(assistant: Rc<Assistant>, ask: Ask) -> LocalBoxStream<'static, Arrival> {
-    let host = assistant.host.clone();
-    let arrivals = stream::once(async move { begin(&assistant, ask).unwrap_or_else(Stage::Faulted) });
-    let follow = move |first: Stage| {
-        stream::unfold((first, host.clone()), async |(stage, host)| {
-            let (arrival, next) = match stage {
-                Stage::Exchanging(mut exchange, provider) => {
-                    let advanced = exchange.advance().await;
-                    let progress = exchange.take_progress();
-                    let next = match advanced {
-                        Ok(None) => Stage::Exchanging(exchange, provider),
-                        Ok(Some(reply)) => Stage::Replied(reply, provider),
-                        Err(fault) => Stage::Faulted(fault),
-                    };
-                    (Arrival::Progress(progress), next)
-                }
-                Stage::Replied(mut reply, provider) => {
-                    let gathered = generated_files::gather(&*host, &provider, &mut reply).await;
-                    let kept = gathered.files.iter().map(|new| (new.slot, new.file.info())).collect();
-                    let input = Input::Replied(reply, GeneratedFiles { kept, lost: gathered.lost });
-                    (Arrival::Input(input, gathered.files), Stage::Done)
-                }
-                Stage::Faulted(fault) => (Input::Faulted(fault).into(), Stage::Done),
-                Stage::Done => return None,
-            };
-            Some((arrival, (next, host)))
+    let Some(route) = assistant.routes.get(ask.route).cloned() else {
+        let fault = Fault::invalid("the agent no longer has this fallback");
+        return stream::iter([Input::Faulted(fault).into()]).boxed_local();
+    };
+    let asking = Asking { assistant, route, is_probe: matches!(ask.question, Question::Probe { .. }) };
+    let arrivals = stream::unfold((asking, Stage::Unsent(ask)), async |(asking, stage)| {
+        let (arrival, next) = asking.advance(stage).await?;
+        Some((arrival, (asking, next)))
+    });
+    arrivals.boxed_local()
+}
+
+impl Asking {
+    async fn advance(&self, stage: Stage) -> Option<(Arrival, Stage)> {
+        Some(match stage {
+            Stage::Unsent(ask) => match opening::open(&self.assistant, &self.route, ask).await {
+                Ok((exchange, refusal)) => self.report(Box::new(exchange), refusal.map_or(Ok(None), Err)),
+                Err(fault) => (Input::Faulted(fault).into(), Stage::Done),
+            },
+            Stage::Exchanging(mut exchange) => {
+                let advanced = exchange.advance().await;
+                self.report(exchange, advanced)
+            }
+            Stage::Replied(mut reply) => {
+                let gathered = generated_files::gather(&*self.assistant.host, &self.route.provider, &mut reply).await;
+                let kept = gathered.files.iter().map(|new| (new.slot, new.file.info())).collect();
+                let input = Input::Replied(reply, GeneratedFiles { kept, lost: gathered.lost });
+                (Arrival::Input(input, gathered.files), Stage::Done)
+            }
+            Stage::Faulted(fault) => (Input::Faulted(fault).into(), Stage::Done),
+            Stage::Done => return None,
         })
-    };
-    arrivals.flat_map(follow).boxed_local()
-}
+    }
 
-fn begin(assistant: &Assistant, Ask { route, question }: Ask) -> Result<Stage, Fault> {
-    let route = assistant.routes.get(route).ok_or_else(|| Fault::invalid("the agent no longer has this fallback"))?;
-    let host = assistant.host.clone();
-    let provider = route.provider.clone();
-    let send = |body, is_background| {
-        Exchange::new(host.clone(), provider.clone(), post(&provider, body, assistant.files.as_ref()), is_background)
-    };
-    let exchange = match question {
-        Question::Rejoin(response_id) => Exchange::rejoin(host.clone(), provider.clone(), response_id),
-        Question::Summary { instructions, text } => send(encode_summary(route, instructions, text)?, false),
-        Question::Step { instructions, previous, items, store } => {
-            let pseudonyms = Pseudonyms {
-                conversation: digest(&[&assistant.owner.conversation_key(&assistant.conversation_id)]),
-                user: assistant.owner.key(),
-            };
-            let prompt = Prompt {
-                instructions_as: assistant.settings.instructions_as,
-                tools: assistant.toolbox.specs(),
-                output_schema: assistant.output_schema.as_ref().map(|schema| &schema.json),
-                store,
-                background: assistant.settings.is_background,
-                previous,
-                pseudonyms: Some(&pseudonyms),
-                ..plain_prompt(route, &instructions, items)
-            };
-            send(provider.api.rules().encode(&prompt)?, prompt.background)
-        }
-    };
-    Ok(Stage::Exchanging(Box::new(exchange), provider))
-}
-
-fn encode_summary(route: &Route, instructions: &str, text: String) -> Result<RequestBody, Fault> {
-    let mut prompt = plain_prompt(route, instructions, vec![Item::user(text)]);
-    // The agent's limit on its answers would cut the summary short.
-    prompt.params.retain(|name, _| !name.starts_with("max_") && name != "context_management");
-    route.provider.api.rules().encode(&prompt)
-}
-
-/// Makes a prompt with no tools and no format, of which the provider stores nothing.
-fn plain_prompt<'a>(route: &'a Route, instructions: &'a str, items: Vec<Item>) -> Prompt<'a> {
-    Prompt {
-        model: &route.model,
-        params: route.params.clone(),
-        omit: &route.provider.omit,
-        is_for_openai: route.provider.is_openai(),
-        instructions,
-        instructions_as: InstructionsAs::Field,
-        tools: Vec::new(),
-        output_schema: None,
-        store: false,
-        background: false,
-        previous: None,
-        items,
-        pseudonyms: None,
+    fn report(&self, mut exchange: Box<Exchange>, advanced: Result<Option<Box<Reply>>, Fault>) -> (Arrival, Stage) {
+        let progress = exchange.take_progress();
+        let next = match advanced {
+            // A probe has its answer once the model has begun to write, and the rest would only cost money.
+            Ok(None) | Err(_) if self.is_probe && !progress.updates.is_empty() => Stage::Replied(Box::default()),
+            Ok(Some(reply)) if self.is_probe && !progress.updates.is_empty() => {
+                Stage::Replied(Box::new(Reply { usage: reply.usage, ..Reply::default() }))
+            }
+            Ok(None) => Stage::Exchanging(exchange),
+            Ok(Some(reply)) => Stage::Replied(reply),
+            Err(fault) => Stage::Faulted(fault),
+        };
+        (Arrival::Progress(progress), next)
     }
 }

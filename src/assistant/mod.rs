@@ -4,6 +4,8 @@
 mod asking;
 mod definition;
 mod generated_files;
+mod opening;
+mod prompts;
 mod tasks;
 
 pub use asking::Arrival;

@@ -138,6 +138,19 @@ pub struct Route {
     pub params: Map<String, Value>,
 }
 
+/// Agents that use the same model at the same provider share what is learnt of it under this key.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct RouteKey {
+    provider: String,
+    model: String,
+}
+
+impl Route {
+    pub fn key(&self) -> RouteKey {
+        RouteKey { provider: self.provider.name.clone(), model: self.model.clone() }
+    }
+}
+
 pub struct Agent {
     pub name: String,
     pub fields: Fields,

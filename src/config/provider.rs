@@ -4,8 +4,9 @@ use baton_protocol::digest::digest;
 use baton_protocol::json;
 use baton_protocol::time::{Duration, milliseconds};
 use baton_provider::api::Api;
+use baton_provider::dialect::{self, OPENAI_HOST};
 use baton_provider::item::Account;
-use baton_provider::server::{OPENAI_HOST, Provider};
+use baton_provider::server::Provider;
 use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -22,24 +23,26 @@ const DEFAULT_KEY: &str = "OPENAI_API_KEY";
 #[serde(deny_unknown_fields, default)]
 struct Fields {
     base_url: Option<String>,
-    api: Api,
+    api: Option<Api>,
     key: Option<String>,
     headers: Map<String, Value>,
     query: Map<String, Value>,
     omit: Vec<String>,
     idle_timeout_ms: u64,
+    first_event_timeout_ms: u64,
 }
 
 impl Default for Fields {
     fn default() -> Self {
         Self {
             base_url: None,
-            api: Api::Responses,
+            api: None,
             key: None,
             headers: Map::new(),
             query: Map::new(),
             omit: Vec::new(),
             idle_timeout_ms: 300_000,
+            first_event_timeout_ms: 30_000,
         }
     }
 }
@@ -48,12 +51,14 @@ pub fn load(name: &str, mut table: Value, bindings: &Bindings) -> Result<Provide
     tidy(&mut table, &["/api"]);
     let fields: Fields = json::convert(table)?;
     ensure(fields.idle_timeout_ms > 0, "idle_timeout_ms: it must be above 0")?;
+    ensure(fields.first_event_timeout_ms > 0, "first_event_timeout_ms: it must be above 0")?;
 
     let mut base_url = match (&fields.base_url, bindings.text("OPENAI_BASE_URL")) {
         (Some(url), _) => base_url(url).map_err(at("base_url"))?,
         (None, Some(url)) => base_url(&url).map_err(at("OPENAI_BASE_URL"))?,
         (None, None) => base_url(&format!("https://{OPENAI_HOST}/v1"))?,
     };
+    let api = fields.api.unwrap_or_else(|| dialect::default_api(&base_url));
     let text = |value: &Value| match value {
         Value::Object(_) | Value::Array(_) | Value::Null => {
             bindings.secret_reference(value).unwrap_or_else(|| Err("it must be text, or { secret = NAME }".into()))
@@ -78,18 +83,25 @@ pub fn load(name: &str, mut table: Value, bindings: &Bindings) -> Result<Provide
         None => bindings.text(DEFAULT_KEY).filter(|_| takes_default_key && !has_own_authorization),
     };
     if let Some(key) = key {
-        let (name, value) = fields.api.rules().authorise(&key);
+        let (name, value) = api.rules().authorise(&key);
         headers.push((name.to_owned(), value));
     }
     headers.iter().try_for_each(|(name, value)| header_value(value).map_err(at(name)))?;
 
-    let Fields { api, omit, idle_timeout_ms, .. } = fields;
     // Stored pointers and replies carry this hash, so the way it is made is part of the stored format.
     let account = Account(digest(&[base_url.as_str(), &json::text(&api), &json::text(&headers)]));
     let mut header_map = HeaderMap::new();
     headers.iter().for_each(|(name, value)| set_header(&mut header_map, name, value));
-    let idle_timeout = Duration::from_millis(idle_timeout_ms);
-    Ok(Provider { name: name.to_owned(), api, base_url, headers: header_map, omit, idle_timeout, account })
+    Ok(Provider {
+        name: name.to_owned(),
+        api,
+        base_url,
+        headers: header_map,
+        omit: fields.omit,
+        idle_timeout: Duration::from_millis(fields.idle_timeout_ms),
+        first_event_timeout: Duration::from_millis(fields.first_event_timeout_ms),
+        account,
+    })
 }
 
 /// The default provider always exists, so its key is asked for only once an agent uses it.
@@ -106,6 +118,7 @@ pub fn describe(provider: &Provider) -> Value {
         "headers": provider.headers.keys().map(|name| name.as_str()).collect::<Vec<_>>(),
         "omit": provider.omit,
         "idle_timeout_ms": milliseconds(provider.idle_timeout),
+        "first_event_timeout_ms": milliseconds(provider.first_event_timeout),
     })
 }
 

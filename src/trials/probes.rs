@@ -144,7 +144,10 @@ async fn continuation(rehearsal: &mut Rehearsal) -> Result<Finding, Fault> {
     // The id is tried even where Baton would not use it, to say why not.
     let chained = match request.result?.id.zip(request.chain_key) {
         Some((response_id, chain_key)) => {
-            let parent = with_pointer(&first, Some(Pointer { response_id, chain_key, covers: first.end() }));
+            let parent = with_pointer(
+                &first,
+                Some(Pointer { response_id, chain_key, covers: first.end(), made_at: first.started_at }),
+            );
             Some(ask(rehearsal, Some(&parent), QUESTION).await)
         }
         None => None,

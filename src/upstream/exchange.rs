@@ -38,6 +38,8 @@ pub struct Exchange {
     /// Nothing has been heard since the last tick.
     is_silent: bool,
     progress_at: Instant,
+    /// The exchange fails if it makes no progress for this long. It may be shorter before the first event.
+    patience: Duration,
     reconnects_without_progress: u32,
     decoder: Decoder,
     request_id: Option<String>,
@@ -57,6 +59,11 @@ impl Exchange {
         Self { is_background, ..Self::with_connection(host, provider, Connection::Unsent(request)) }
     }
 
+    /// Gives up sooner if the server has sent no event at all, where a healthy one would have.
+    pub fn expecting_first_event_within(self, limit: Duration) -> Self {
+        Self { patience: self.patience.min(limit), ..self }
+    }
+
     /// Follows a background response from its start.
     pub fn rejoin(host: Rc<dyn Host>, provider: Rc<Provider>, response_id: ResponseId) -> Self {
         let mut exchange = Self::with_connection(host, provider, Connection::Lost);
@@ -67,6 +74,7 @@ impl Exchange {
     fn with_connection(host: Rc<dyn Host>, provider: Rc<Provider>, connection: Connection) -> Self {
         Self {
             progress_at: host.now(),
+            patience: provider.idle_timeout,
             decoder: Decoder::new(provider.api),
             host,
             provider,
@@ -91,6 +99,7 @@ impl Exchange {
             Ok(Heard::KeepAlive) => {}
             Ok(Heard::Progress) => {
                 self.progress_at = self.host.now();
+                self.patience = self.provider.idle_timeout;
                 self.reconnects_without_progress = 0;
             }
             Ok(Heard::Finished(reply)) => {
@@ -126,11 +135,11 @@ impl Exchange {
     }
 
     async fn read(&mut self, mut body: Body) -> Result<Heard, Fault> {
-        let idle_left = self.provider.idle_timeout.saturating_sub(self.host.now().since(self.progress_at));
+        let idle_left = self.patience.saturating_sub(self.host.now().since(self.progress_at));
         if idle_left.is_zero() {
             // A silent background response may just be thinking, and polling can tell.
             self.connection = Connection::Polling;
-            return Err(Fault::timeout(self.provider.idle_timeout));
+            return Err(Fault::timeout(self.patience));
         }
         let wait = if self.is_silent { idle_left } else { idle_left.min(TICK) };
         let tick = self.tick.get_or_insert_with(|| self.host.sleep(wait));
@@ -186,7 +195,7 @@ impl Exchange {
         if !reply.status().is_success() {
             return Err(self.refusal(reply).await);
         }
-        let read = self.host.within(self.provider.idle_timeout, reply.body_mut().read(limits::UPSTREAM_EVENT_BYTES));
+        let read = self.host.within(self.patience, reply.body_mut().read(limits::UPSTREAM_EVENT_BYTES));
         let response = read.await.and_then(Result::ok).ok_or_else(Fault::disconnected)?;
         let snapshot = format!(r#"{{"type":"response.polled","response":{}}}"#, String::from_utf8_lossy(&response));
         let heard = self.decoder.event(&snapshot)?;
@@ -223,14 +232,14 @@ impl Exchange {
     }
 
     async fn fetch(&self, request: Outgoing) -> Result<Incoming, Fault> {
-        let reply = self.host.within(self.provider.idle_timeout, self.host.fetch(request)).await;
-        reply.ok_or_else(|| Fault::timeout(self.provider.idle_timeout))?.map_err(|_| Fault::disconnected())
+        let reply = self.host.within(self.patience, self.host.fetch(request)).await;
+        reply.ok_or_else(|| Fault::timeout(self.patience))?.map_err(|_| Fault::disconnected())
     }
 
     async fn refusal(&self, mut reply: Incoming) -> Fault {
-        match self.host.within(self.provider.idle_timeout, reply.body_mut().read(ERROR_BODY_BYTES)).await {
+        match self.host.within(self.patience, reply.body_mut().read(ERROR_BODY_BYTES)).await {
             Some(body) => self.provider.api.rules().classify(&reply.map(|_| body.unwrap_or_default()), self.host.now()),
-            None => Fault::timeout(self.provider.idle_timeout),
+            None => Fault::timeout(self.patience),
         }
     }
 }

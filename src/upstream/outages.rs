@@ -6,21 +6,17 @@ use std::collections::BTreeMap;
 use baton_engine::Health;
 use baton_protocol::time::{Duration, Instant};
 
-use crate::config::agent::Route;
+use crate::config::agent::{Route, RouteKey};
 
 const SKIP_FOR: Duration = Duration::from_secs(30);
 
-/// This maps a provider's name and a model to the time until which that model is skipped.
+/// Each model here is skipped until its time.
 #[derive(Default)]
-pub struct Outages(RefCell<BTreeMap<(String, String), Instant>>);
-
-fn key(route: &Route) -> (String, String) {
-    (route.provider.name.clone(), route.model.clone())
-}
+pub struct Outages(RefCell<BTreeMap<RouteKey, Instant>>);
 
 impl Outages {
     pub fn health(&self, route: &Route, now: Instant) -> Health {
-        match self.0.borrow().get(&key(route)) {
+        match self.0.borrow().get(&route.key()) {
             None => Health::Up,
             Some(until) if now < *until => Health::Down,
             Some(_) => Health::Untested,
@@ -28,10 +24,10 @@ impl Outages {
     }
 
     pub fn mark_down(&self, route: &Route, now: Instant) {
-        self.0.borrow_mut().insert(key(route), now + SKIP_FOR);
+        self.0.borrow_mut().insert(route.key(), now + SKIP_FOR);
     }
 
     pub fn mark_up(&self, route: &Route) {
-        self.0.borrow_mut().remove(&key(route));
+        self.0.borrow_mut().remove(&route.key());
     }
 }

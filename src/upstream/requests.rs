@@ -16,12 +16,11 @@ pub fn to(provider: &Provider, method: Method, path: &[&str], query: &[(&str, &s
 pub fn post(provider: &Provider, body: RequestBody, files: Option<&Store>) -> Outgoing {
     let mut request = to(provider, Method::POST, provider.api.rules().path(), &[]);
     set_header(&mut request.headers, "content-type", JSON);
+    let length = body.length();
     let RequestBody { before_files, rest } = body;
     let Some(store) = files.filter(|_| !before_files.is_empty()).cloned() else {
         return Outgoing { body: Payload::Bytes(rest), ..request };
     };
-    let length =
-        before_files.iter().map(|(text, file)| text.len() as u64 + file.length).sum::<u64>() + rest.len() as u64;
     let pieces =
         before_files.into_iter().flat_map(move |(text, file)| [Ok(text)].into_iter().chain(store.pieces(&file.key)));
     let chunks = futures::stream::iter(pieces.chain([Ok(rest)])).boxed_local();

@@ -67,8 +67,16 @@ export interface Turn {
 
 export const isOpen = (turn?: Turn): boolean => turn?.status === "running" || turn?.status === "waiting";
 
+/** A notice that the model is slow, or is being asked again, is out of date as soon as anything else happens. */
+function withoutPassingNotice(turn: Turn): Turn {
+  const last = turn.parts.at(-1);
+  const isPassing = last?.type === "notice" && (last.code === "provider_retry" || last.code === "provider_slow");
+  return isPassing ? { ...turn, parts: turn.parts.slice(0, -1) } : turn;
+}
+
 /** The turn after one more event. Parts that did not change keep their identity. */
-export function applyEvent(turn: Turn, event: TurnEvent): Turn {
+export function applyEvent(before: Turn, event: TurnEvent): Turn {
+  const turn = withoutPassingNotice(before);
   const { parts } = turn;
   const add = (part: Part): Turn => ({ ...turn, parts: [...parts, part] });
   const mapTools = (change: (part: ToolPart) => Partial<ToolPart> | false): Part[] =>

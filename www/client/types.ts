@@ -203,13 +203,19 @@ export type TurnEvent =
 export type Phase = "commentary";
 export type Runs = "server" | "client" | "provider";
 export type NoticeCode =
-  "context_rebuilt" | "context_repaired" | "context_compacted" | "provider_fallback" | "file_unavailable";
+  | "context_rebuilt"
+  | "context_repaired"
+  | "context_compacted"
+  | "provider_fallback"
+  | "provider_retry"
+  | "provider_slow"
+  | "file_unavailable";
 export type Need = "approval" | "review" | "output";
 export type IdentityKind = "user" | "visitor";
 /**
  * Why a request was sent.
  */
-export type Purpose = "step" | "retry" | "rebuild" | "repair" | "fallback" | "recovery" | "summary";
+export type Purpose = "step" | "retry" | "rebuild" | "repair" | "fallback" | "recovery" | "summary" | "probe";
 
 export interface AgentCard {
   name: string;

@@ -76,6 +76,8 @@ pub enum Task {
 pub struct Ask {
     pub route: usize,
     pub question: Question,
+    /// Nothing will be tried after this, so a server that is slow to say anything is given all its time.
+    pub is_last_chance: bool,
 }
 
 #[derive(Debug)]
@@ -84,6 +86,8 @@ pub enum Question {
     Step { instructions: String, previous: Option<ResponseId>, items: Vec<Item>, store: bool },
     /// Ask for plain text, with no tools and no limit on its length, and have the provider store nothing.
     Summary { instructions: &'static str, text: String },
+    /// Ask as for a step, but let the provider store and do nothing, and hang up as soon as it begins to answer.
+    Probe { instructions: String, items: Vec<Item> },
     /// Follow a background response that was asked for before a restart, from its start.
     Rejoin(ResponseId),
 }

@@ -1,14 +1,16 @@
 //! Says which rule applies to each input in each phase, and follows the rules until the turn must wait again.
 
 use baton_protocol::error::{Code, Error};
-use baton_protocol::event::{CancelReason, Event};
+use baton_protocol::event::{CancelReason, Event, Notice};
 use baton_protocol::time::Instant;
 
 use crate::agent::Agent;
 use crate::commit::{Commit, Refusal};
 use crate::input::{Input, Progress, Start, Surroundings};
 use crate::rules::transition::{Conclusion, Next, Transition, Unfinished};
-use crate::rules::{answers, calls, compaction, ending, faults, recovery, relay, replies, requests, start, steps};
+use crate::rules::{
+    answers, calls, compaction, delays, ending, faults, probes, recovery, relay, replies, requests, start, steps,
+};
 use crate::state::turn::{Phase, Turn};
 use crate::transcript::StorageError;
 
@@ -65,7 +67,7 @@ fn apply(t: &mut Transition, phase: Phase, input: Input) -> Result<Next, Refusal
         (Phase::Asking(attempt, request), Input::Replied(reply, files)) => {
             replies::receive(t, attempt, request, *reply, files)?
         }
-        (Phase::Asking(attempt, request), Input::Faulted(fault)) => faults::receive(t, attempt, request, fault),
+        (Phase::Asking(attempt, request), Input::Faulted(fault)) => faults::receive(t, attempt, request, fault)?,
 
         (Phase::Summarising(attempt, request), Input::Replied(reply, _)) => {
             compaction::receive(t, attempt, request, Ok(*reply))
@@ -73,6 +75,11 @@ fn apply(t: &mut Transition, phase: Phase, input: Input) -> Result<Next, Refusal
         (Phase::Summarising(attempt, request), Input::Faulted(fault)) => {
             compaction::receive(t, attempt, request, Err(fault))
         }
+
+        (Phase::Probing(attempt, request), Input::Replied(reply, _)) => {
+            probes::receive(t, attempt, request, Ok(*reply))?
+        }
+        (Phase::Probing(attempt, request), Input::Faulted(fault)) => probes::receive(t, attempt, request, Err(fault))?,
 
         (Phase::Calling(open), Input::CallsFinished(outcomes)) => calls::receive(t, open, outcomes),
         (Phase::Calling(open), Input::Answered(given)) => answers::receive(t, open, given),
@@ -90,7 +97,13 @@ fn apply(t: &mut Transition, phase: Phase, input: Input) -> Result<Next, Refusal
             ending::interrupt(t, phase, Conclusion::Failed(error))
         }
         (Phase::BackingOff { attempt, until }, Input::Wake) if t.now >= until => Next::Request(attempt),
-        (phase, Input::Wake) => Next::Rest(phase),
+        (phase @ Phase::Calling(_), Input::Wake) => Next::Rest(phase),
+        (phase, Input::Wake) => {
+            if t.turn.slow_at().is_some_and(|at| at <= t.now) {
+                delays::tell(t, Notice::ProviderSlow);
+            }
+            Next::Rest(phase)
+        }
         (phase, Input::Cancel(reason)) => ending::interrupt(t, phase, Conclusion::Cancelled(reason)),
         (phase, Input::Restarted) => recovery::recover(t, phase),
 

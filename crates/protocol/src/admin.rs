@@ -120,6 +120,7 @@ pub enum Purpose {
     Fallback,
     Recovery,
     Summary,
+    Probe,
 }
 
 #[derive(Serialize, JsonSchema)]

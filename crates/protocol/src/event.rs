@@ -233,7 +233,16 @@ pub enum Notice {
     ContextRepaired,
     ContextCompacted,
     ProviderFallback,
+    ProviderRetry,
+    ProviderSlow,
     FileUnavailable,
+}
+
+impl Notice {
+    /// A passing notice explains a wait. It means nothing once the wait is over, so history leaves it out.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::ProviderRetry | Self::ProviderSlow)
+    }
 }
 
 impl From<Notice> for Event {
@@ -243,6 +252,8 @@ impl From<Notice> for Event {
             Notice::ContextRepaired => "Earlier material that the model could not accept was left out.",
             Notice::ContextCompacted => "Older messages were summarised for the model. Your history is whole.",
             Notice::ProviderFallback => "A backup model is answering.",
+            Notice::ProviderRetry => "The model did not answer, and is being asked again.",
+            Notice::ProviderSlow => "The model is taking longer than usual.",
             Notice::FileUnavailable => "A generated file could not be saved.",
         };
         Self::Notice { code, message: message.to_owned() }

@@ -2,7 +2,7 @@
 
 use crate::event::{Event, Phase};
 
-/// A fold joins deltas, and drops discarded steps and waits that have been answered.
+/// A fold joins deltas, and drops discarded steps and what was said of waits that are over.
 #[derive(Default)]
 pub struct Fold {
     pub events: Vec<Event>,
@@ -11,6 +11,7 @@ pub struct Fold {
 impl Fold {
     pub fn push(&mut self, event: Event) {
         self.events.pop_if(|last| matches!(last, Event::TurnWaiting { .. }));
+        self.events.pop_if(|last| matches!(last, Event::Notice { code, .. } if code.is_passing()));
         if let Event::StepDiscarded { step } = event {
             self.discard(step);
         } else if let Some((so_far, more)) = self.events.last_mut().and_then(|last| deltas_to_join(last, &event)) {

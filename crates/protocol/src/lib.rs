@@ -18,6 +18,7 @@ pub mod native;
 pub mod policy;
 pub mod replies;
 pub mod requests;
+pub mod surrogates;
 pub mod time;
 pub mod usage;
 pub mod verify;

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::fault::Fault;
 use crate::markers::MarkerFilter;
 use crate::reply::{Change, Channel, Reply, Update};
+use crate::think_tags::{Sorted, ThinkFilter};
 use baton_protocol::event::Source;
 use baton_protocol::limits;
 use baton_protocol::usage::{Tokens, Usage};
@@ -17,6 +18,7 @@ struct Slot {
     text: String,
     is_commentary: bool,
     refusal: String,
+    thoughts: ThinkFilter,
     markers: MarkerFilter,
     /// This counts the bytes that arrived on each channel, before any were filtered out.
     heard: BTreeMap<Channel, usize>,
@@ -32,6 +34,8 @@ pub struct Assembly {
     pub stored: bool,
     /// A background response is resumed from the number of its last event.
     pub sequence: Option<u64>,
+    /// A server may ignore where it was asked to resume, and send the events up to this number again.
+    pub resumed_after: Option<u64>,
     calls: usize,
 }
 
@@ -62,7 +66,8 @@ impl Assembly {
         Ok(())
     }
 
-    fn count(&mut self, bytes: usize) -> Result<(), Fault> {
+    /// Counts bytes towards the limit on a reply, whether or not they are shown.
+    pub fn count(&mut self, bytes: usize) -> Result<(), Fault> {
         self.streamed_bytes += bytes;
         if self.streamed_bytes > limits::REPLY_BYTES {
             return Err(Fault::invalid(format!("the response is longer than {} bytes", limits::REPLY_BYTES)));
@@ -74,6 +79,22 @@ impl Assembly {
         self.count(delta.len())?;
         let Some(own) = self.slots.get_mut(slot) else { return Ok(()) };
         *own.heard.entry(channel).or_default() += delta.len();
+        if channel == Channel::Answer && !own.thoughts.is_done() {
+            let sorted = own.thoughts.push(delta);
+            self.show_sorted(slot, &sorted);
+        } else {
+            self.show(slot, channel, delta);
+        }
+        Ok(())
+    }
+
+    fn show_sorted(&mut self, slot: usize, Sorted { reasoning, answer }: &Sorted) {
+        self.show(slot, Channel::Reasoning, reasoning);
+        self.show(slot, Channel::Answer, answer);
+    }
+
+    fn show(&mut self, slot: usize, channel: Channel, delta: &str) {
+        let Some(own) = self.slots.get_mut(slot).filter(|_| !delta.is_empty()) else { return };
         let shown = match channel {
             Channel::Answer | Channel::Commentary => {
                 let before = own.text.len();
@@ -94,7 +115,6 @@ impl Assembly {
             }
             _ => self.updates.push(Update { slot, change: Change::Delta(channel, shown.to_owned()) }),
         }
-        Ok(())
     }
 
     pub fn heard(&self, slot: usize, channel: Channel) -> usize {
@@ -104,8 +124,11 @@ impl Assembly {
     /// Streams whatever of `whole` no delta has brought: some servers send few deltas, or none.
     pub fn complete(&mut self, slot: usize, channel: Channel, whole: &str) -> Result<(), Fault> {
         self.delta(slot, channel, whole.get(self.heard(slot, channel)..).unwrap_or_default())?;
+        let held = self.slots.get_mut(slot).map(|own| own.thoughts.release()).unwrap_or_default();
+        self.show_sorted(slot, &held);
         let unclosed = self.slots.get_mut(slot).map(|own| own.markers.release()).unwrap_or_default();
-        self.delta(slot, channel, &unclosed)
+        self.show(slot, channel, &unclosed);
+        Ok(())
     }
 
     /// Gives all that the user saw of a message.

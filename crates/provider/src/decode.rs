@@ -10,9 +10,11 @@ use crate::assembly::Assembly;
 use crate::fault::Fault;
 use crate::model_api::{EventReader, Heard, StreamEnd};
 use crate::reply::Reply;
+use crate::split_characters::CharacterJoiner;
 
 pub struct Decoder {
     sse: SseDecoder,
+    joiner: CharacterJoiner,
     reader: Box<dyn EventReader>,
     pub assembly: Assembly,
 }
@@ -20,7 +22,12 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(api: Api) -> Self {
         let limit = NonZeroUsize::MIN.saturating_add(limits::UPSTREAM_EVENT_BYTES - 1);
-        Self { sse: SseDecoder::with_limit(limit), reader: api.rules().event_reader(), assembly: Assembly::default() }
+        Self {
+            sse: SseDecoder::with_limit(limit),
+            joiner: CharacterJoiner::default(),
+            reader: api.rules().event_reader(),
+            assembly: Assembly::default(),
+        }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Heard, Fault> {
@@ -42,7 +49,7 @@ impl Decoder {
         match data.trim() {
             "" => Ok(Heard::KeepAlive),
             "[DONE]" => self.finish(StreamEnd::Announced).map(|reply| Heard::Finished(Box::new(reply))),
-            data => self.reader.event(data, &mut self.assembly),
+            data => self.reader.event(&self.joiner.mend(data), &mut self.assembly),
         }
     }
 
@@ -60,6 +67,7 @@ impl Decoder {
     /// Forgets half an event, before the stream is resumed.
     pub fn reconnect(&mut self) {
         self.sse.clear();
+        self.assembly.resumed_after = self.assembly.sequence;
     }
 
     fn finish(&mut self, how: StreamEnd) -> Result<Reply, Fault> {

@@ -104,7 +104,7 @@ pub enum Media {
 }
 
 /// A stored file is base64 in the conversation's rows, and is streamed from there into requests.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredFile {
     pub key: String,
     pub length: u64,

@@ -4,8 +4,10 @@
 
 pub mod api;
 pub mod assembly;
+mod call_identity;
 mod chat;
 pub mod decode;
+pub mod dialect;
 pub mod fault;
 pub mod item;
 mod markers;
@@ -14,4 +16,6 @@ pub mod prompt;
 pub mod reply;
 mod responses;
 pub mod server;
+mod split_characters;
+mod think_tags;
 pub mod writer;

@@ -29,6 +29,9 @@ pub trait ModelApi {
     /// Chaining, background mode and hosted tools all need a server that keeps state between requests.
     fn is_stateful(&self) -> bool;
 
+    /// A healthy server of such an API sends an event at once, before its model has begun to think.
+    fn acknowledges_requests(&self) -> bool;
+
     fn encode(&self, prompt: &Prompt) -> Result<RequestBody, Fault>;
 
     /// Makes a reader for the events of one response.

@@ -4,6 +4,7 @@ use baton_protocol::ids::ResponseId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::dialect::{Dialect, Quirk};
 use crate::item::Item;
 
 /// Instructions, tools and the format are sent every time, because a chain does not carry them.
@@ -12,8 +13,7 @@ pub struct Prompt<'a> {
     pub params: Map<String, Value>,
     /// The server refuses these fields.
     pub omit: &'a [String],
-    /// OpenAI takes some fields that other servers of the same API refuse.
-    pub is_for_openai: bool,
+    pub dialect: &'a Dialect,
     pub instructions: &'a str,
     pub instructions_as: InstructionsAs,
     pub tools: Vec<ToolSpec<'a>>,
@@ -22,7 +22,7 @@ pub struct Prompt<'a> {
     pub background: bool,
     /// This response covers everything before `items`.
     pub previous: Option<ResponseId>,
-    pub items: Vec<Item>,
+    pub items: &'a [Item],
     pub pseudonyms: Option<&'a Pseudonyms>,
 }
 
@@ -74,6 +74,15 @@ impl Prompt<'_> {
         if self.tools.is_empty() {
             fields.retain(|name, _| name != "tool_choice" && name != "parallel_tool_calls");
         }
+        fields
+    }
+
+    /// Takes out the fields that the operator has said to omit, and those that the dialect refuses.
+    pub(crate) fn without_refused(&self, mut fields: Map<String, Value>) -> Map<String, Value> {
+        let is_omitted = |name: &str| self.omit.iter().any(|omitted| omitted.trim().eq_ignore_ascii_case(name));
+        let is_refused =
+            |name: &str| self.dialect.quirks().any(|quirk| matches!(quirk, Quirk::Refuses(it) if it == name));
+        fields.retain(|name, _| !is_omitted(name) && !is_refused(name));
         fields
     }
 

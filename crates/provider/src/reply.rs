@@ -123,6 +123,12 @@ impl Reply {
         }
     }
 
+    /// A blank reply claims to be complete, but has no words, no calls and no files.
+    pub fn is_blank(&self) -> bool {
+        let is_blank = |(_, part): &(usize, Part)| matches!(part, Part::Said(text) if text.trim().is_empty());
+        self.status() == Status::Completed && self.parts.iter().all(is_blank)
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = (usize, &RequestedCall)> {
         self.parts.iter().filter_map(|(slot, part)| match part {
             Part::Call(call) => Some((*slot, call)),

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::api::Api;
+use crate::dialect::OPENAI_HOST;
 use crate::item::Account;
-
-pub const OPENAI_HOST: &str = "api.openai.com";
 
 pub struct Provider {
     pub name: String,
@@ -19,6 +18,7 @@ pub struct Provider {
     /// The server refuses these request fields, so they are left out.
     pub omit: Vec<String>,
     pub idle_timeout: Duration,
+    pub first_event_timeout: Duration,
     pub account: Account,
 }
 

@@ -6,9 +6,17 @@ use serde_json::{Map, Value};
 use crate::item::{Media, StoredFile};
 
 /// To send the body, send each piece of text followed by its file's base64, and then the rest.
+#[derive(PartialEq)]
 pub struct RequestBody {
     pub before_files: Vec<(Vec<u8>, StoredFile)>,
     pub rest: Vec<u8>,
+}
+
+impl RequestBody {
+    pub fn length(&self) -> u64 {
+        let pieces = self.before_files.iter().map(|(text, file)| text.len() as u64 + file.length);
+        pieces.sum::<u64>() + self.rest.len() as u64
+    }
 }
 
 #[derive(Default)]
@@ -18,9 +26,8 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Opens the request object with `fields`, less `omit`, and then opens the list `name`.
-    pub fn open(mut fields: Map<String, Value>, omit: &[String], name: &str) -> Self {
-        fields.retain(|name, _| !omit.iter().any(|omitted| omitted.trim().eq_ignore_ascii_case(name)));
+    /// Opens the request object with `fields`, and then opens the list `name`.
+    pub fn open(fields: Map<String, Value>, name: &str) -> Self {
         let mut writer = Self::default();
         writer.json(&fields).reopen().next().json(name).raw(":[");
         writer

@@ -186,6 +186,7 @@ fn convert_context(old: &old::Memory) -> Context {
     };
     Context {
         pointer: pointer.map(|old| Pointer {
+            made_at: Instant::default(),
             response_id: old.response_id,
             chain_key: old.fingerprint,
             covers: old.covers,
@@ -207,6 +208,9 @@ fn convert_work(store: &Store, old: &old::Turn, events: Extent) -> Result<Work> 
     Ok(Work {
         speaker: Speaker { claims: old.work.claims.clone(), timezone: old.work.timezone.clone() },
         step: old.work.step,
+        // Format 1 has no such time, and this one keeps the step from being called slow.
+        step_started_at: old.work.deadline,
+        delays_told: Vec::new(),
         step_usage: finished_usage(old, |request| request.step == old.work.step),
         route: old.work.route,
         requests_made: first_free_request_number(events),

@@ -1,5 +1,6 @@
 //! Closes the books on a request: its usage, its reservation, its trace, and what the provider may still hold.
 
+use baton_protocol::error::Code;
 use baton_protocol::event::Status;
 use baton_protocol::usage::{Tokens, Usage};
 use baton_provider::fault::Fault;
@@ -58,7 +59,9 @@ pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usa
         Closing::Fault(fault) => {
             let Fault { code, http_status, provider_code, message, .. } = fault.clone();
             end.fault = Some(FaultRecord { code, http_status, provider_code, message });
-            if was_turned_away(request, fault) {
+            // Some servers accept a request, and only then say that it is over a limit.
+            let is_over_limit = matches!(code, Code::UpstreamRateLimited | Code::QuotaExceeded);
+            if was_turned_away(request, fault) || (is_over_limit && t.turn.draft.streamed_bytes == 0) {
                 end.usage = Usage::default();
             }
         }

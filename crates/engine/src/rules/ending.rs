@@ -24,7 +24,9 @@ pub fn interrupt(t: &mut Transition, phase: Phase, conclusion: Conclusion) -> Ne
         Phase::Ended { .. } => return Next::Rest(phase),
         Phase::Calling(calls) | Phase::Waiting { calls, .. } => Unfinished::Calls(calls),
         Phase::Preparing(attempt) | Phase::BackingOff { attempt, .. } => Unfinished::Step(attempt),
-        Phase::Asking(attempt, mut request) | Phase::Summarising(attempt, mut request) => {
+        Phase::Asking(attempt, mut request)
+        | Phase::Summarising(attempt, mut request)
+        | Phase::Probing(attempt, mut request) => {
             accounts::close(t, &mut request, Closing::Interrupted(ending_of(&conclusion).status()));
             Unfinished::Step(attempt)
         }

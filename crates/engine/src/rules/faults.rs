@@ -1,66 +1,126 @@
-//! Decides what follows a request that failed: a retry, a repair, another model, or the end of the turn.
+//! Decides what follows a request that failed: a retry, a repair, a probe, another model, or the end of the turn.
 
 use baton_protocol::admin::Purpose;
 use baton_protocol::error::Code;
+use baton_protocol::event::{CutReason, Notice};
+use baton_protocol::time::{Duration, SECOND};
 use baton_provider::fault::{Cause, Fault};
+use baton_provider::item::Item;
 
 use super::accounts::{self, Closing};
 use super::transition::{Conclusion, Next, Transition, Unfinished};
-use super::{backoff, repairs, steps};
+use super::{backoff, delays, items, probes, repairs, steps};
 use crate::agent::StateMode;
 use crate::commit::Effect;
-use crate::state::attempt::{Attempt, RETRIES, Request};
+use crate::state::attempt::{Attempt, RETRIES, Request, Scope};
+use crate::state::context::Omit;
 use crate::transcript::StorageError;
 
-pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, fault: Fault) -> Next {
+/// Azure has been seen to find a response only 33 seconds after it completed.
+const POINTER_IS_YOUNG_FOR: Duration = Duration::from_secs(45);
+
+pub fn receive(
+    t: &mut Transition,
+    mut attempt: Attempt,
+    mut request: Request,
+    fault: Fault,
+) -> Result<Next, StorageError> {
     accounts::close(t, &mut request, Closing::Fault(&fault));
     // A 4xx shows that the provider did not act on the approvals. A gateway may give a 5xx after it did.
     if accounts::was_turned_away(&request, &fault) && fault.http_status < Some(500) && attempt.hosted.is_empty() {
         attempt.may_have_acted = false;
     }
-    if attempt.may_have_acted {
-        return Next::GiveUp(attempt, fault);
-    }
+    retry_or_repair(t, attempt, fault)
+}
 
-    // A response can be missing for a moment after it completes, and under "pointer" nothing can rebuild it.
-    let keeps_only_pointer = t.agent.is_ok_and(|agent| agent.settings().state == StateMode::Pointer);
-    let may_be_early = fault.cause == Cause::Chain && keeps_only_pointer && attempt.retries_left == RETRIES;
-    if (fault.cause == Cause::Transient || may_be_early)
-        && let Some(delay) = backoff::delay(t, &fault, attempt.retries_left)
-    {
-        steps::discard_draft(t);
-        attempt.retries_left -= 1;
-        attempt.purpose = Purpose::Retry;
-        return backoff::wait(t, attempt, delay);
+pub fn retry_or_repair(t: &mut Transition, mut attempt: Attempt, fault: Fault) -> Result<Next, StorageError> {
+    if attempt.may_have_acted {
+        return Ok(Next::GiveUp(attempt, fault));
     }
-    Next::Repair(attempt, fault)
+    let delay = match fault.cause {
+        Cause::Transient => backoff::delay(t, &fault, attempt.retries_left),
+        Cause::Chain => wait_for_pointer(t, &attempt)?,
+        _ => None,
+    };
+    let Some(delay) = delay else { return Ok(Next::Repair(attempt, fault)) };
+    steps::discard_draft(t);
+    delays::tell(t, Notice::ProviderRetry);
+    attempt.retries_left = attempt.retries_left.saturating_sub(1);
+    attempt.purpose = Purpose::Retry;
+    Ok(backoff::wait(t, attempt, delay))
+}
+
+/// A response can be missing for a while after it completes. Under "pointer" that is worth a retry, and once the
+/// transcript is erased it is worth waiting for, since nothing else can save the conversation.
+fn wait_for_pointer(t: &Transition, attempt: &Attempt) -> Result<Option<Duration>, StorageError> {
+    let keeps_only_pointer = t.agent.is_ok_and(|agent| agent.settings().state == StateMode::Pointer);
+    let Some(pointer) = attempt.trial.pointer.as_ref().filter(|_| keeps_only_pointer) else { return Ok(None) };
+    if attempt.retries_left == RETRIES {
+        return Ok(Some(SECOND / 2));
+    }
+    let age = t.now.since(pointer.made_at);
+    let must_wait = age < POINTER_IS_YOUNG_FOR && items::plain_from(t, attempt, attempt.trial.beginning())?.is_none();
+    Ok(must_wait.then_some((age / 2).clamp(SECOND / 2, 4 * SECOND)))
 }
 
 pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault) -> Result<Next, StorageError> {
-    if repairs::make_next(t, &mut attempt, &fault)?.is_none() {
-        return Ok(Next::GiveUp(attempt, fault));
+    if repairs::make_next(t, &mut attempt, &fault)?.is_some() {
+        steps::discard_draft(t);
+        return Ok(Next::Request(attempt));
     }
-    steps::discard_draft(t);
-    Ok(Next::Request(attempt))
+    match fault.cause {
+        // The error only seemed to be about an attachment.
+        Cause::Attachment if !input_has_attachment(t, &attempt)? => {
+            Ok(Next::Repair(attempt, Fault { cause: Cause::Unexplained, code: Code::UpstreamRejected, ..fault }))
+        }
+        // Another model may take the conversation whole, which is better than any repair that is left.
+        Cause::Unexplained | Cause::Item if steps::has_fallback(t) => Ok(Next::GiveUp(attempt, fault)),
+        Cause::Unexplained | Cause::Item | Cause::Input | Cause::Policy if attempt.refused_scope.is_none() => {
+            probes::begin(t, attempt, fault)
+        }
+        _ => Ok(Next::GiveUp(attempt, fault)),
+    }
 }
 
-pub fn give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault) -> Result<Next, StorageError> {
-    // A refusal of one conversation's content says nothing of the provider's health.
-    if fault.cause == Cause::Transient || matches!(fault.code, Code::QuotaExceeded | Code::UpstreamAuth) {
+fn input_has_attachment(t: &Transition, attempt: &Attempt) -> Result<bool, StorageError> {
+    let Some(input) = repairs::unaccepted_input(t, attempt) else { return Ok(false) };
+    let has_attachment = |item: &Item| matches!(item, Item::User(parts) if parts.iter().any(|it| it.text().is_none()));
+    Ok(t.segment(input)?.iter().flatten().any(has_attachment))
+}
+
+pub fn give_up(t: &mut Transition, mut attempt: Attempt, mut fault: Fault) -> Result<Next, StorageError> {
+    if fault.is_outage() {
         t.start(Effect::MarkDown(t.turn.work.route));
     }
-    let another_provider_may_do =
-        matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Chain | Cause::Item);
+    let is_of_provider = matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Chain);
+    let another_provider_may_do = is_of_provider || matches!(fault.cause, Cause::Item | Cause::Unexplained);
     if another_provider_may_do && steps::has_fallback(t) && !attempt.may_have_acted {
         steps::discard_draft(t);
         steps::keep_repairs_that_worked(t, &attempt);
         steps::fall_back(t);
         return steps::begin_attempt(t, Purpose::Fallback, attempt.delegated);
     }
-    if !another_provider_may_do {
-        // The content was refused in spite of the repairs, so none of them worked.
-        attempt.is_trial_answered = false;
-        t.turn.is_rejected = repairs::unaccepted_input(t, &attempt).is_some();
+    if is_of_provider {
+        return Ok(Next::End(Conclusion::Failed(fault.for_browser()), Unfinished::Step(attempt)));
+    }
+
+    // The content was refused in spite of the repairs, so none of them worked.
+    attempt.is_trial_answered = false;
+    let input = repairs::unaccepted_input(t, &attempt);
+    let is_newest_to_blame = match attempt.refused_scope {
+        Some(scope) if fault.cause != Cause::Overflow => scope == Scope::ThisTurn,
+        _ => !matches!(fault.cause, Cause::Item | Cause::Unexplained),
+    };
+    if fault.is_silent_filter() {
+        if is_newest_to_blame {
+            t.turn.context.omit(Omit::Content, input.unwrap_or(t.turn.context.accepted)..t.turn.end());
+            t.emit(Notice::ContextRepaired);
+        }
+        return Ok(Next::End(Conclusion::Incomplete(CutReason::ContentFilter), Unfinished::Step(attempt)));
+    }
+    t.turn.is_rejected = is_newest_to_blame && input.is_some();
+    if t.turn.is_rejected && fault.code == Code::UpstreamRejected {
+        fault.code = Code::InputRejected;
     }
     Ok(Next::End(Conclusion::Failed(fault.for_browser()), Unfinished::Step(attempt)))
 }

@@ -13,6 +13,7 @@ use crate::transcript::{StorageError, Transcript};
 
 const SUMMARY_LEAD: &str = "[A summary of the earlier part of this conversation.]";
 const MESSAGE_WITHHELD: &str = "[A message was left out here, because the provider refused it.]";
+const ANSWER_WITHHELD: &str = "[An answer was left out here, because the provider refused it.]";
 const OUTPUT_WITHHELD: &str = "The call has finished, but its output is withheld: the provider refused it, as too \
                                long or as not allowed. Do not repeat the call just to see it.";
 const ATTACHMENT_GONE: &str = "[An attachment was here. It is no longer available.]";
@@ -33,13 +34,21 @@ pub fn unsent(
         let Some(summary) = t.summary(checkpoint.summary)? else { return Ok(None) };
         items.push((Position::default(), Item::user(format!("{SUMMARY_LEAD}\n{summary}"))));
     }
-    let mut adapter = Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items };
-    for at in positions_from(t, context.first_unsent())? {
-        let Some(segment) = t.segment(at)? else { return Ok(None) };
-        segment.into_iter().try_for_each(|item| adapter.add(at, item))?;
-    }
-    attempt.approvals().into_iter().try_for_each(|approval| adapter.add(t.turn.end(), approval))?;
-    Ok(Some(adapter.items))
+    Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items }.add_all(
+        t,
+        attempt,
+        context.first_unsent(),
+    )
+}
+
+/// Gives the plain form of the transcript from `start`, or None if some of it has been erased.
+pub fn plain_from(t: &Transition, attempt: &Attempt, start: Position) -> Result<Option<PlacedItems>, StorageError> {
+    let (plain_calls, items) = Default::default();
+    Adapter { past: t.past, context: &attempt.trial, account: None, plain_calls, items }.add_all(t, attempt, start)
+}
+
+pub fn has_any_before(t: &Transition, start: Position) -> Result<bool, StorageError> {
+    Ok(positions_from(t, Position::default())?.first().is_some_and(|first| *first < start))
 }
 
 /// Lists the segments on this turn's path, from `from` to the turn's end.
@@ -59,6 +68,16 @@ fn positions_from(t: &Transition, from: Position) -> Result<Vec<Position>, Stora
     Ok(newest_first)
 }
 
+/// A withheld reply keeps its calls, so that the model still knows what was done.
+fn without_words(item: Item) -> Item {
+    match item {
+        Item::Assistant(_) => Item::Assistant(ANSWER_WITHHELD.to_owned()),
+        Item::Call { id, name, .. } => Item::Call { id, name, arguments: "{}".to_owned() },
+        Item::Output { call, .. } => Item::Output { call, text: OUTPUT_WITHHELD.to_owned() },
+        other => other,
+    }
+}
+
 /// The adapter gives stored Items the form that one account needs, and applies the context's omissions.
 struct Adapter<'a> {
     past: &'a dyn Transcript,
@@ -70,9 +89,27 @@ struct Adapter<'a> {
 }
 
 impl Adapter<'_> {
+    fn add_all(
+        mut self,
+        t: &Transition,
+        attempt: &Attempt,
+        start: Position,
+    ) -> Result<Option<PlacedItems>, StorageError> {
+        for at in positions_from(t, start)? {
+            let Some(segment) = t.segment(at)? else { return Ok(None) };
+            segment.into_iter().try_for_each(|item| self.add(at, item))?;
+        }
+        attempt.approvals().into_iter().try_for_each(|approval| self.add(t.turn.end(), approval))?;
+        Ok(Some(self.items))
+    }
+
     fn add(&mut self, at: Position, item: Item) -> Result<(), StorageError> {
         let is_withheld = self.context.omits(Omit::Content, at);
         let adapted = match item {
+            Item::Reply { plain, .. } if is_withheld => {
+                self.add_plain(at, plain.into_iter().map(without_words).collect());
+                return Ok(());
+            }
             Item::Reply { account, native, plain }
                 if Some(&account) != self.account || native.is_empty() || self.context.omits(Omit::NativeItems, at) =>
             {

@@ -29,7 +29,7 @@ pub fn recover(t: &mut Transition, phase: Phase) -> Next {
     match phase {
         Phase::Preparing(attempt) => ask_again(t, attempt, Duration::ZERO),
         Phase::BackingOff { attempt, until } => ask_again(t, attempt, until.since(t.now)),
-        Phase::Summarising(attempt, mut request) => {
+        Phase::Summarising(attempt, mut request) | Phase::Probing(attempt, mut request) => {
             accounts::close(t, &mut request, Closing::Interrupted(Status::Failed));
             ask_again(t, attempt, Duration::ZERO)
         }
@@ -63,7 +63,8 @@ fn ask_again(t: &mut Transition, mut attempt: Attempt, delay: Duration) -> Next 
 fn recover_request(t: &mut Transition, attempt: Attempt, mut request: Request) -> Next {
     let can_rejoin = request.is_background && may_go_on(t) && t.agent.is_ok();
     if let Some(response_id) = request.response_id.clone().filter(|_| can_rejoin) {
-        t.run(Task::Ask(Ask { route: t.turn.work.route, question: Question::Rejoin(response_id) }));
+        let question = Question::Rejoin(response_id);
+        t.run(Task::Ask(Ask { route: t.turn.work.route, question, is_last_chance: true }));
         return Next::Rest(Phase::Asking(attempt, request));
     }
     accounts::close(t, &mut request, Closing::Interrupted(Status::Failed));

@@ -53,8 +53,11 @@ pub fn must_commit(phase: &Phase, progress: &Progress, now: Instant) -> bool {
 
 pub fn without_commit(turn: &mut Turn, progress: Progress, now: Instant, agent: Option<&dyn Agent>) -> Vec<Event> {
     let updates = note_progress(&mut turn.draft, progress, now);
-    // Nobody is shown the text of a summary.
-    let Phase::Asking(attempt, request) = &turn.phase else { return Vec::new() };
+    // Nobody is shown the text of a summary or a probe.
+    let Phase::Asking(attempt, request) = &turn.phase else {
+        turn.draft.last_token_at = None;
+        return Vec::new();
+    };
     let ids = Ids { turn: &turn.id, request: request.number };
     updates.into_iter().filter_map(|update| translate(update, ids, attempt, &mut turn.draft, agent)).collect()
 }
@@ -88,6 +91,7 @@ fn note_progress(draft: &mut Draft, progress: Progress, now: Instant) -> Vec<Upd
     draft.streamed_bytes = progress.streamed_bytes;
     if !progress.updates.is_empty() {
         draft.first_token_at.get_or_insert(now);
+        draft.last_token_at = Some(now);
     }
     progress.updates
 }

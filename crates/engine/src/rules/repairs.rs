@@ -13,21 +13,29 @@ use super::compaction::{self, Keep};
 use super::transition::Transition;
 use super::{items, steps};
 use crate::agent::StateMode;
-use crate::state::attempt::{Attempt, Repair, Summary};
+use crate::state::attempt::{Attempt, Repair, Scope, Summary};
 use crate::state::context::{Context, Omit, Position};
 use crate::state::turn::Turn;
 use crate::transcript::StorageError;
 
-fn ladder(fault: &Fault) -> &'static [Repair] {
+/// Until probes have found the scope of a refusal, only repairs that lose no words are tried on it.
+fn ladder(fault: &Fault, refused_scope: Option<Scope>) -> &'static [Repair] {
     use Repair::*;
-    match fault.cause {
-        Cause::Chain | Cause::Item => &[Rebuild, PlainItems],
-        Cause::Overflow => &[SummariseOlderTurns, SummariseAllTurns, Withhold(Omit::Content)],
-        Cause::Attachment => &[Withhold(Omit::Attachments), DropOldAttachments, Withhold(Omit::Content)],
-        Cause::Input => &[PlainItems, WithholdPreviousTurn, Withhold(Omit::Content), RebuildAfterRejection],
-        Cause::Policy => &[WithholdPreviousTurn, Withhold(Omit::Content)],
-        Cause::Transient | Cause::Provider if fault.may_hide_refusal() => &[WithholdSuspect],
-        Cause::Transient | Cause::Provider | Cause::Halt => &[],
+    const SHORTEN: &[Repair] = &[SummariseOlderTurns, SummariseAllTurns, Withhold(Omit::Content)];
+    match (fault.cause, refused_scope) {
+        (Cause::Chain, _) | (Cause::Item, None) => &[Rebuild, PlainItems],
+        (Cause::Overflow, _) => SHORTEN,
+        (Cause::Attachment, _) => &[Withhold(Omit::Attachments), DropOldAttachments],
+        (Cause::Transient | Cause::Provider, _) if fault.may_hide_refusal() => &[WithholdSuspect],
+        (Cause::Transient | Cause::Provider | Cause::Halt, _) => &[],
+
+        (Cause::Policy, None) | (_, Some(Scope::Setup)) => &[],
+        (Cause::Input | Cause::Unexplained, None) => &[RebuildIfKept, PlainItems],
+        (_, Some(Scope::ThisTurn)) => &[WithholdInThisTurn, WithholdLastAnswer],
+        (_, Some(Scope::RecentTurns)) => {
+            &[WithholdPreviousTurn, Withhold(Omit::Content), WithholdLastAnswer, SummariseAllTurns]
+        }
+        (_, Some(Scope::Everything)) => SHORTEN,
     }
 }
 
@@ -40,9 +48,13 @@ enum Change {
 
 /// Applies the next repair that changes anything, and returns which that was.
 pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result<Option<Repair>, StorageError> {
-    for &repair in ladder(fault) {
+    for &repair in ladder(fault, attempt.refused_scope) {
         if attempt.repairs_made.contains(&repair) {
             continue;
+        }
+        // These two suspect something else than the repairs before them did, so what those left out is put back.
+        if attempt.refused_scope.is_some() && matches!(repair, Repair::WithholdLastAnswer | Repair::SummariseAllTurns) {
+            forget_unproved(t, attempt);
         }
         let Some(change) = change_for(t, attempt, repair, fault)? else { continue };
         attempt.repairs_made.push(repair);
@@ -63,6 +75,18 @@ pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result
         return Ok(Some(repair));
     }
     Ok(None)
+}
+
+/// Undoes the attempt's repairs, since none has helped. Once a summary has been paid for, they stay.
+pub fn forget_unproved(t: &Transition, attempt: &mut Attempt) {
+    if attempt.trial.checkpoint != t.turn.context.checkpoint {
+        return;
+    }
+    // A pointer that the provider has lost must not come back.
+    let has_lost_pointer = attempt.repairs_made.contains(&Repair::Rebuild);
+    attempt.trial = t.turn.context.clone();
+    attempt.trial.pointer.take_if(|_| has_lost_pointer);
+    attempt.untold.retain(|notice| has_lost_pointer && *notice == Notice::ContextRebuilt);
 }
 
 /// Gives the position of the turn's input, if no provider has yet given a complete reply to it.
@@ -87,10 +111,9 @@ fn change_for(
     };
     match repair {
         Repair::Rebuild => Ok(drop_pointer),
-        Repair::RebuildAfterRejection => {
+        Repair::RebuildIfKept => {
             let keeps_transcript = t.agent.is_ok_and(|agent| agent.settings().state != StateMode::Pointer);
-            let follows_rejection = turn_before(t, t.turn)?.is_some_and(|previous| previous.is_rejected);
-            Ok(drop_pointer.filter(|_| keeps_transcript && follows_rejection))
+            Ok(drop_pointer.filter(|_| keeps_transcript))
         }
         Repair::PlainItems => omission(t, attempt, Omit::NativeItems, context.first_unsent()..t.turn.end()),
         Repair::WithholdPreviousTurn => {
@@ -98,6 +121,16 @@ fn change_for(
             own_input.map_or(Ok(None), |input| omission(t, attempt, Omit::Content, start..input))
         }
         Repair::Withhold(what) => omission(t, attempt, what, context.accepted..limit),
+        Repair::WithholdInThisTurn => {
+            omission(t, attempt, Omit::Content, context.accepted.max(t.turn.start_of_question())..limit)
+        }
+        Repair::WithholdLastAnswer => {
+            let Position { turn, segment } = context.accepted;
+            let last_answer = Position { turn, segment: segment.saturating_sub(1) };
+            let is_in_scope =
+                attempt.refused_scope != Some(Scope::ThisTurn) || last_answer >= t.turn.start_of_question();
+            if is_in_scope { omission(t, attempt, Omit::Content, last_answer..context.accepted) } else { Ok(None) }
+        }
         Repair::WithholdSuspect => {
             let has_failed = |turn: &Turn| turn.status() == Status::Failed;
             let Some(previous) = turn_before(t, t.turn)?.filter(has_failed) else { return Ok(None) };
@@ -133,7 +166,7 @@ fn omission(
     let is_affected = |item: &Item| match (what, item) {
         (Omit::NativeItems, Item::Reply { .. }) => true,
         (Omit::Attachments, Item::User(parts)) => parts.iter().any(|part| part.text().is_none()),
-        (Omit::Content, Item::User(_) | Item::Assistant(_) | Item::Output { .. }) => true,
+        (Omit::Content, item) => !matches!(item, Item::Approval { .. }),
         _ => false,
     };
     let has_any = sent.iter().any(|(at, item)| range.contains(at) && !context.omits(what, *at) && is_affected(item));

@@ -3,19 +3,19 @@
 use baton_protocol::error::Code;
 use baton_protocol::event::{CutReason, Event, Notice, Status, ToolStatus};
 use baton_protocol::usage::Tokens;
-use baton_provider::fault::{Cause, Fault};
+use baton_provider::fault::Fault;
 use baton_provider::reply::Reply;
 
 use super::accounts::{self, Closing};
 use super::relay::Ids;
 use super::transition::{Conclusion, Next, Transition, Unfinished};
-use super::{repairs, results, steps};
+use super::{faults, results, steps};
 use crate::commit::Effect;
 use crate::input::GeneratedFiles;
 use crate::outcome::shown_arguments;
 use crate::state::attempt::{Attempt, Request};
 use crate::state::call::{Call, CallState};
-use crate::state::context::{Omit, Pointer};
+use crate::state::context::Pointer;
 use crate::trace::TraceEntry;
 use crate::transcript::StorageError;
 
@@ -28,8 +28,13 @@ pub fn receive(
 ) -> Result<Next, StorageError> {
     let usage = accounts::close(t, &mut request, Closing::Reply(&reply));
     t.start(Effect::MarkUp(t.turn.work.route));
+    // A filter that let nothing through objects to something that was sent, and would stop every later turn too.
     if reply.incomplete == Some(CutReason::ContentFilter) && t.turn.draft.streamed_bytes == 0 {
-        return filtered_at_once(t, attempt);
+        return faults::retry_or_repair(t, attempt, Fault::silent_filter());
+    }
+    // A model may have nothing to add to a tool's result, but it must answer a user.
+    if reply.is_blank() && t.turn.work.step == 1 {
+        return faults::retry_or_repair(t, attempt, Fault::garbled("the answer is blank"));
     }
 
     steps::note_answered(t, &mut attempt);
@@ -44,21 +49,6 @@ pub fn receive(
     }
     let calls = accept(t, attempt, request, &mut reply, usage.total_tokens);
     Ok(conclude(t, calls, &reply))
-}
-
-/// A filter that let nothing through objects to something that was sent, and would stop every later turn too.
-/// Older material is blamed only if a request without it gets through. Otherwise the newest is left out.
-fn filtered_at_once(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageError> {
-    let fault = Fault::new(Cause::Policy, Code::PolicyViolation, "the content filter let nothing through");
-    if !attempt.may_have_acted && repairs::make_next(t, &mut attempt, &fault)?.is_some() {
-        steps::discard_draft(t);
-        return Ok(Next::Request(attempt));
-    }
-    attempt.is_trial_answered = false;
-    let newest = repairs::unaccepted_input(t, &attempt).unwrap_or(t.turn.context.accepted);
-    t.turn.context.omit(Omit::Content, newest..t.turn.end());
-    t.emit(Notice::ContextRepaired);
-    Ok(Next::End(Conclusion::Incomplete(CutReason::ContentFilter), Unfinished::Step(attempt)))
 }
 
 /// Adds a complete reply to the transcript, and returns its calls. `tokens` is the size of the context with it.
@@ -91,7 +81,7 @@ fn accept(t: &mut Transition, attempt: Attempt, request: Request, reply: &mut Re
     t.turn.context.accepted = t.turn.end();
     t.turn.context.tokens = tokens;
     if let Some((response_id, chain_key)) = reply.id.clone().zip(request.chain_key).filter(|_| reply.stored) {
-        t.turn.context.pointer = Some(Pointer { response_id, chain_key, covers: t.turn.end() });
+        t.turn.context.pointer = Some(Pointer { response_id, chain_key, covers: t.turn.end(), made_at: t.now });
     }
 
     for call in &calls {

@@ -8,7 +8,7 @@ use baton_protocol::usage::{Tokens, Usage};
 use baton_provider::prompt::InstructionsAs;
 
 use super::transition::{Conclusion, Next, Transition, Unfinished};
-use super::{compaction, items};
+use super::{compaction, items, probes, steps};
 use crate::agent::{Agent, Route, StateMode};
 use crate::commit::{Ask, Question, Task};
 use crate::state::attempt::{Attempt, Request};
@@ -42,7 +42,11 @@ pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageErr
         return Ok(Next::Rest(Phase::Preparing(attempt)));
     };
 
-    let plan = match compaction::next_question(t, &mut attempt)? {
+    let aside = match compaction::next_question(t, &mut attempt)? {
+        None => probes::question(t, &attempt, &instructions)?,
+        summary => summary,
+    };
+    let plan = match aside {
         Some((question, input_tokens)) => Some(Plan { question, input_tokens, chain_key: None }),
         None => plan_step(t, &mut attempt, agent, &route, instructions)?,
     };
@@ -92,7 +96,11 @@ fn plan_step(
 }
 
 fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: &Route, plan: Plan) -> Phase {
-    let is_summary = matches!(plan.question, Question::Summary { .. });
+    let purpose = match plan.question {
+        Question::Summary { .. } => Purpose::Summary,
+        Question::Probe { .. } => Purpose::Probe,
+        Question::Step { .. } | Question::Rejoin(_) => attempt.purpose,
+    };
     t.turn.work.requests_made += 1;
     t.turn.draft = Draft::default();
     let request = Request {
@@ -100,7 +108,7 @@ fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: 
         provider: route.provider.to_owned(),
         account: route.account.clone(),
         chain_key: plan.chain_key,
-        is_background: agent.settings().is_background && !is_summary,
+        is_background: agent.settings().is_background && matches!(plan.question, Question::Step { .. }),
         input_tokens: plan.input_tokens,
         response_id: None,
         sent_at: t.now,
@@ -108,7 +116,7 @@ fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: 
     t.trace(TraceEntry::RequestSent(RequestRecord {
         step: t.turn.work.step,
         agent: agent.name().to_owned(),
-        purpose: if is_summary { Purpose::Summary } else { attempt.purpose },
+        purpose,
         provider: request.provider.clone(),
         model: route.model.to_owned(),
         was_chained: matches!(plan.question, Question::Step { previous: Some(_), .. }),
@@ -118,11 +126,16 @@ fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: 
         heard: Heard::default(),
         end: None,
     }));
-    t.run(Task::Ask(Ask { route: t.turn.work.route, question: plan.question }));
-    if is_summary {
-        return Phase::Summarising(attempt, request);
+    let is_last_chance =
+        !attempt.delegated.is_empty() || (attempt.retries_of_next_request() == 0 && !steps::has_fallback(t));
+    t.run(Task::Ask(Ask { route: t.turn.work.route, question: plan.question, is_last_chance }));
+    match purpose {
+        Purpose::Summary => Phase::Summarising(attempt, request),
+        Purpose::Probe => Phase::Probing(attempt, request),
+        _ => {
+            attempt.hosted.clear();
+            attempt.may_have_acted = !attempt.delegated.is_empty();
+            Phase::Asking(attempt, request)
+        }
     }
-    attempt.hosted.clear();
-    attempt.may_have_acted = !attempt.delegated.is_empty();
-    Phase::Asking(attempt, request)
 }

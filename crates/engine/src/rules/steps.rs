@@ -15,7 +15,9 @@ use crate::transcript::StorageError;
 
 pub fn begin(t: &mut Transition, delegated: Vec<Call>) -> Result<Next, StorageError> {
     t.turn.work.step += 1;
+    t.turn.work.step_started_at = t.now;
     t.turn.work.step_usage = Usage::default();
+    t.turn.work.delays_told.clear();
     t.turn.draft = Draft::default();
     t.emit(Event::StepStarted { step: t.turn.work.step });
     begin_attempt(t, Purpose::Step, delegated)

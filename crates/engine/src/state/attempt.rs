@@ -32,6 +32,10 @@ pub struct Attempt {
     pub retries_left: u32,
     /// While this is set, the attempt's requests ask for a summary, and not for the step's reply.
     pub summary: Option<Summary>,
+    /// While this is set, the attempt's requests are probes, and do not ask for the step's reply.
+    pub probe: Option<Probe>,
+    /// Probes have shown that this is the least of the conversation that the provider refuses.
+    pub refused_scope: Option<Scope>,
     /// Each request carries the approvals of these MCP calls.
     pub delegated: Vec<Call>,
     /// The provider has been seen to run these calls.
@@ -53,11 +57,19 @@ impl Attempt {
             repairs_made: Vec::new(),
             retries_left: RETRIES,
             summary: None,
+            probe: None,
+            refused_scope: None,
             delegated,
             hosted: Vec::new(),
             may_have_acted: false,
             fetched_instructions: None,
         }
+    }
+
+    /// A summary and a probe each have retries of their own.
+    pub fn retries_of_next_request(&self) -> u32 {
+        let of_summary = self.summary.as_ref().map(|summary| summary.retries_left);
+        of_summary.or(self.probe.as_ref().map(|probe| probe.retries_left)).unwrap_or(self.retries_left)
     }
 
     /// Approvals join the transcript only with the reply that acts on them. If they were stored sooner, a later turn
@@ -106,14 +118,18 @@ pub struct HostedCall {
 pub enum Repair {
     /// Send the transcript in full.
     Rebuild,
-    /// Send it in full if the turn before was rejected too, since the chain is then a likelier cause than the input.
-    RebuildAfterRejection,
+    /// Send it in full, unless `state = "pointer"` may have erased it.
+    RebuildIfKept,
     /// Send earlier replies as plain text and calls.
     PlainItems,
     /// Leave out the content of the turn before this one, if no provider has accepted it yet.
     WithholdPreviousTurn,
     /// Leave out this kind of material from all that no provider has accepted yet, other than this turn's input.
     Withhold(Omit),
+    /// Leave out the content of this turn that no provider has accepted yet, other than its input.
+    WithholdInThisTurn,
+    /// Leave out the words of the last complete reply, which the provider has written but never been sent.
+    WithholdLastAnswer,
     /// After two turns have failed, with no fallback left, leave out what was new in the first of them.
     WithholdSuspect,
     DropOldAttachments,
@@ -122,12 +138,33 @@ pub enum Repair {
     SummariseAllTurns,
 }
 
+/// A probe asks whether the provider accepts one scope of the conversation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub scope: Scope,
+    /// The provider refused the step's own request with this fault.
+    pub refusal: Fault,
+    pub retries_left: u32,
+}
+
+/// Each scope takes in the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// This is the agent's model, instructions, tools and settings, with a greeting in place of the conversation.
+    Setup,
+    ThisTurn,
+    /// These are the turns from the one that has the last complete reply.
+    RecentTurns,
+    Everything,
+}
+
 /// A summary is written a piece at a time, because the text may be many times the model's window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     /// The provider refused the step with this fault. If there is none, the context has only passed
-    /// `compact_at_tokens`, and still fits.
-    pub overflow: Option<Fault>,
+    /// `compact_at_tokens`, and is still accepted.
+    pub refusal: Option<Fault>,
     pub covers: Position,
     /// This is the size of what stays word for word, up to the context's `accepted`.
     pub kept_bytes: usize,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use baton_protocol::ids::{ResponseId, TurnNumber};
+use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,7 @@ pub struct Pointer {
     /// A request may continue from the response only if it has the same chain key as the request that made it.
     pub chain_key: String,
     pub covers: Position,
+    pub made_at: Instant,
 }
 
 /// A summary stands in for everything before `covers`.
@@ -66,7 +68,7 @@ pub enum Omit {
     /// Reasoning, hosted calls and the provider's ids are left out. The text and function calls stay.
     NativeItems,
     Attachments,
-    /// Each message and tool output is replaced by an explanation.
+    /// Each message, answer and tool output is replaced by an explanation.
     Content,
 }
 

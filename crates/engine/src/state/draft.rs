@@ -9,6 +9,7 @@ pub struct Draft {
     pub response_id: Option<ResponseId>,
     pub upstream_request_id: Option<String>,
     pub first_token_at: Option<Instant>,
+    pub last_token_at: Option<Instant>,
     pub streamed_bytes: usize,
     /// Readers have been sent events that they must drop if the step is tried again.
     pub was_shown: bool,

@@ -2,7 +2,7 @@
 
 use baton_protocol::digest::Checksum;
 use baton_protocol::error::Code;
-use baton_protocol::event::{CancelReason, CutReason, Reason, Status};
+use baton_protocol::event::{CancelReason, CutReason, Notice, Reason, Status};
 use baton_protocol::ids::{MessageId, RequestId, TurnId, TurnNumber};
 use baton_protocol::time::{Duration, Instant};
 use baton_protocol::usage::{Tokens, Usage};
@@ -14,6 +14,9 @@ use super::attempt::{Attempt, Request};
 use super::call::{Call, SideEffect};
 use super::context::{Context, Position};
 use super::draft::Draft;
+
+/// The user is told that the model is slow when it has sent nothing for this long.
+const SLOW_AFTER: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
@@ -61,6 +64,8 @@ pub enum Phase {
     Asking(Attempt, Request),
     /// A request for a piece of a summary is under way.
     Summarising(Attempt, Request),
+    /// A probe is under way, to find out what the provider refuses.
+    Probing(Attempt, Request),
     BackingOff {
         attempt: Attempt,
         until: Instant,
@@ -108,7 +113,10 @@ pub struct Work {
     pub speaker: Speaker,
     /// Steps are counted from 1.
     pub step: u32,
+    pub step_started_at: Instant,
     pub step_usage: Usage,
+    /// These notices of a delay have been sent in this step.
+    pub delays_told: Vec<Notice>,
     /// Route 0 is the agent's own model, and its fallbacks follow.
     pub route: usize,
     pub requests_made: u32,
@@ -220,8 +228,20 @@ impl Turn {
         match &self.phase {
             Phase::Ended { .. } => None,
             Phase::Waiting { calls, .. } => calls.iter().filter_map(Call::deadline).min(),
-            _ => Some(self.work.deadline),
+            Phase::Calling(_) => Some(self.work.deadline),
+            _ => Some(self.slow_at().map_or(self.work.deadline, |at| at.min(self.work.deadline))),
         }
+    }
+
+    /// If the step's model has sent nothing more by this time, the user is told. There is none once that is done.
+    pub fn slow_at(&self) -> Option<Instant> {
+        let quiet_since = self.draft.last_token_at.unwrap_or(self.work.step_started_at);
+        (!self.work.delays_told.contains(&Notice::ProviderSlow)).then_some(quiet_since + SLOW_AFTER)
+    }
+
+    /// The question that this turn answers begins here. After a retry, that is in an earlier turn.
+    pub fn start_of_question(&self) -> Position {
+        Position::start_of(self.work.question.as_ref().map_or(self.number, |question| question.turn))
     }
 
     pub fn message_id(&self) -> Option<&MessageId> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use baton_engine::{
-    Agent, Answers, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Progress, Question,
-    Refusal, Relation, Speaker, Start, Surroundings, Task, Trigger, Turn,
+    Agent, Answers, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Phase, Progress,
+    Question, Refusal, Relation, Speaker, Start, Surroundings, Task, Trigger, Turn,
 };
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::{Authority, CancelReason, CutReason, Event, Notice, Status, WaitingCall};
@@ -31,6 +31,8 @@ pub struct Chat {
     pub seen: Vec<String>,
     pub requests: usize,
     pub summary_requests: usize,
+    /// This is the text of the latest request, of whatever kind.
+    pub last_request: String,
     /// Each call that was run is listed by its tool's name.
     pub ran: Vec<String>,
     /// These are the effects that have not been dealt with.
@@ -84,7 +86,11 @@ impl Chat {
             reservation: None,
             parent: self.past.turns.get(&TurnNumber(parent)),
             latest: self.past.latest(),
-            relation: if has_child { Relation::Replaces { latest_events: Some(fold.events) } } else { Relation::Continues },
+            relation: if has_child {
+                Relation::Replaces { latest_events: Some(fold.events) }
+            } else {
+                Relation::Continues
+            },
         };
         let (turn, commit) = Turn::start(start, self.surroundings()).unwrap();
         self.turn = Some(turn);
@@ -122,7 +128,11 @@ impl Chat {
 
     pub fn reply(&mut self, text: &str) -> &mut Self {
         self.stream(text);
-        self.finish_reply(Reply { text: text.to_owned(), parts: vec![(0, Part::Said(text.to_owned()))], ..Reply::default() })
+        self.finish_reply(Reply {
+            text: text.to_owned(),
+            parts: vec![(0, Part::Said(text.to_owned()))],
+            ..Reply::default()
+        })
     }
 
     /// Replies with calls, each given as a tool's name and its arguments.
@@ -143,6 +153,30 @@ impl Chat {
 
     pub fn refuse(&mut self, cause: Cause, code: Code) -> &mut Self {
         self.input(Input::Faulted(Fault { http_status: Some(400), ..Fault::new(cause, code, "no") }))
+    }
+
+    /// Plays a provider that objects to some texts, until it accepts the step's own request or the turn ends. Its
+    /// summaries keep the lines that name Ada.
+    pub fn object(&mut self, to: impl Fn(&str) -> bool, by: impl Fn(&mut Self) -> &mut Self) -> &mut Self {
+        loop {
+            assert!(self.requests < 200, "the turn does not end");
+            match self.turn().phase {
+                Phase::Ended { .. } => return self,
+                _ if to(&self.last_request) => by(self),
+                Phase::Probing(..) => self.input(Input::Replied(Box::default(), GeneratedFiles::default())),
+                Phase::Summarising(..) => {
+                    let kept: String = self.last_request.lines().filter(|line| line.contains("Ada")).collect();
+                    self.reply(&format!("{}.", kept.trim_start_matches("Summary so far: ")))
+                }
+                _ => return self,
+            };
+        }
+    }
+
+    /// Loses the transcript of the turns that have ended, as `state = "pointer"` does.
+    pub fn erase(&mut self) -> &mut Self {
+        self.past.segments.clear();
+        self
     }
 
     /// Gives every running call the same outcome.
@@ -183,7 +217,8 @@ impl Chat {
 
     fn progress(&mut self, updates: Vec<Update>) -> &mut Self {
         let response_id = Some(self.response_id());
-        let progress = Progress { response_id, upstream_request_id: None, streamed_bytes: self.streamed_bytes, updates };
+        let progress =
+            Progress { response_id, upstream_request_id: None, streamed_bytes: self.streamed_bytes, updates };
         if self.turn().must_commit(&progress, self.now) {
             return self.input(Input::Streamed(progress));
         }
@@ -251,12 +286,19 @@ impl Chat {
     fn ask(&mut self, question: Question) {
         self.requests += 1;
         self.streamed_bytes = 0;
-        if let Question::Step { previous, items, .. } = question {
-            let chained = previous.map(|id| self.contexts_by_response[&id].clone()).unwrap_or_default();
-            self.seen = [chained, lines(&items)].concat();
-        } else {
-            self.summary_requests += 1;
-        }
+        self.last_request = match question {
+            Question::Step { previous, items, .. } => {
+                let chained = previous.map(|id| self.contexts_by_response[&id].clone()).unwrap_or_default();
+                self.seen = [chained, lines(&items)].concat();
+                self.seen.join("\n")
+            }
+            Question::Probe { items, .. } => lines(&items).join("\n"),
+            Question::Summary { text, .. } => {
+                self.summary_requests += 1;
+                text
+            }
+            Question::Rejoin(_) => unreachable!(),
+        };
     }
 }
 

@@ -9,15 +9,20 @@ use crate::chat::Chat;
 
 /// The provider filters every request that holds the word "rude", until the turn ends or gets past it.
 fn filter_rudeness(chat: &mut Chat) {
-    while chat.turn().status().is_open() && chat.has_seen("rude") {
-        chat.cut(CutReason::ContentFilter);
-    }
+    chat.object(|text| text.contains("rude"), |chat| chat.cut(CutReason::ContentFilter));
+}
+
+fn by_policy(chat: &mut Chat) -> &mut Chat {
+    chat.refuse(Cause::Policy, Code::PolicyViolation)
 }
 
 #[test]
 fn a_filtered_message_does_not_take_an_unfinished_turn_with_it() {
-    let interruptions: [fn(&mut Chat) -> &mut Chat; 3] =
-        [|chat| chat.stop(), |chat| chat.stream("Hel").stop(), |chat| chat.stream("Hel").cut(CutReason::MaxOutputTokens)];
+    let interruptions: [fn(&mut Chat) -> &mut Chat; 3] = [
+        |chat| chat.stop(),
+        |chat| chat.stream("Hel").stop(),
+        |chat| chat.stream("Hel").cut(CutReason::MaxOutputTokens),
+    ];
     for interrupt in interruptions {
         let mut chat = Chat::default();
         filter_rudeness(interrupt(chat.send("I am Ada")).send("Something rude"));
@@ -70,13 +75,17 @@ fn a_message_that_can_never_fit_costs_the_conversation_nothing() {
         }
     }
     assert_eq!((chat.ending(), chat.notices()), ("failed: context_overflow".to_owned(), vec![]));
-    assert_eq!(chat.send("Sorry").seen, ["user: I am Ada", "assistant: Hello", "user: More", "assistant: More", "user: Sorry"]);
+    assert_eq!(
+        chat.send("Sorry").seen,
+        ["user: I am Ada", "assistant: Hello", "user: More", "assistant: More", "user: Sorry"]
+    );
 }
 
 #[test]
 fn a_withheld_output_stays_withheld_once_the_provider_has_answered_without_it() {
     let mut chat = Chat::default();
-    chat.send("Look").call(&[("look_up", "{}")]).tools_return("poison").refuse(Cause::Policy, Code::PolicyViolation);
+    chat.send("Look").call(&[("look_up", "{}")]).tools_return("poison");
+    chat.object(|text| text.contains("poison"), by_policy);
     assert_eq!(chat.stream("I could").stop().notices(), [Notice::ContextRepaired]);
     assert!(!chat.send("Go on").has_seen("poison"));
 }
@@ -84,7 +93,7 @@ fn a_withheld_output_stays_withheld_once_the_provider_has_answered_without_it() 
 #[test]
 fn an_omission_that_was_never_proved_is_forgotten() {
     let mut chat = Chat::default();
-    chat.send("I am Ada").stop().send("Hello").refuse(Cause::Policy, Code::PolicyViolation);
+    chat.send("I am Ada").stop().send("Hello").object(|text| text.contains("Ada"), by_policy);
     assert!(!chat.has_seen("Ada"));
     assert_eq!(chat.stop().notices(), []);
     assert!(chat.send("Who am I?").has_seen("I am Ada"));

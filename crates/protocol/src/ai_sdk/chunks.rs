@@ -118,7 +118,11 @@ impl Chunks {
                 }
             }
             Event::Notice { code, message } => {
-                send(out, json!({ "type": "data-notice", "data": { "code": code, "message": message } }))
+                let data = json!({ "code": code, "message": message });
+                send(
+                    out,
+                    json!({ "type": "data-notice", "data": data, "transient": code.is_passing().then_some(true) }),
+                )
             }
             Event::TurnWaiting { ref calls, .. } => {
                 calls.iter().for_each(|call| self.ask(call, out));

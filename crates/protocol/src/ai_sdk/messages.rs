@@ -77,7 +77,7 @@ fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
         Event::File { file, .. } => {
             json!({ "type": "file", "url": format!("{files_url}{}", file.file_id), "mediaType": file.media_type, "filename": file.filename })
         }
-        Event::Notice { code, message } => {
+        Event::Notice { code, message } if !code.is_passing() => {
             json!({ "type": "data-notice", "data": { "code": code, "message": message } })
         }
         Event::TurnEnded { error: Some(error), .. } => json!({ "type": "data-error", "data": error }),

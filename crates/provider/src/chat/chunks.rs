@@ -1,17 +1,19 @@
 //! Reads Chat Completions chunks, in the dialects that servers really send.
 
+use baton_protocol::error::Code;
 use baton_protocol::event::CutReason;
+use baton_protocol::json::{array_at, string_at};
 use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value};
 
-use super::request::{assistant_message, tool_call};
+use super::calls::Calls;
+use super::request::assistant_message;
 use crate::assembly::Assembly;
-use crate::fault::Fault;
+use crate::fault::{Cause, Fault};
 use crate::item::Native;
 use crate::model_api::{EventReader, Heard, StreamEnd};
-use crate::reply::{Callee, Change, Channel, Part, Reply, RequestedCall};
-use baton_protocol::json::{self, array_at, string_at};
+use crate::reply::{Channel, Part, Reply};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,23 +45,12 @@ struct Delta {
 }
 
 #[derive(Default)]
-struct OpenCall {
-    slot: usize,
-    index: Option<u64>,
-    id: String,
-    name: String,
-    arguments: String,
-    /// This holds Gemini's thought signature, which must go back with the call.
-    extra_content: Option<Value>,
-}
-
-#[derive(Default)]
 pub struct Chunks {
     message: Option<usize>,
     reasoning: Option<usize>,
-    calls: Vec<OpenCall>,
-    /// Providers want their reasoning back in one of these two forms during a tool loop.
-    reasoning_content: String,
+    calls: Calls,
+    /// Providers want their reasoning back in one of these two forms. DeepSeek wants even an empty one.
+    reasoning_content: Option<String>,
     reasoning_details: Vec<Map<String, Value>>,
     finish_reason: Option<String>,
     usage: Option<Value>,
@@ -93,12 +84,20 @@ impl EventReader for Chunks {
         let is_empty = self.message.is_none() && self.calls.is_empty();
         let incomplete = match self.finish_reason.as_deref() {
             None if how == StreamEnd::ConnectionClosed || is_empty => return Ok(None),
+            Some("tool_calls" | "function_call") if self.calls.is_empty() => {
+                return Err(Fault::garbled("the response ended in order to call a tool, but it has no call"));
+            }
             None
             | Some("stop" | "tool_calls" | "function_call" | "end_turn" | "eos" | "eos_token" | "stop_sequence") => {
                 None
             }
             Some("error") => return Err(Fault::from_json(&"the stream finished with an error".into(), None)),
-            Some("length" | "model_length" | "max_tokens") => Some(CutReason::MaxOutputTokens),
+            Some("model_context_window_exceeded") if assembly.streamed_bytes == 0 => {
+                return Err(Fault::new(Cause::Overflow, Code::ContextOverflow, "the context window is exceeded"));
+            }
+            Some("length" | "model_length" | "max_tokens" | "model_context_window_exceeded") => {
+                Some(CutReason::MaxOutputTokens)
+            }
             Some(reason) => Some(CutReason::from_provider(reason)),
         };
         if let Some(slot) = self.message {
@@ -110,37 +109,10 @@ impl EventReader for Chunks {
         reply.item_types.extend(self.message.map(|_| "message".to_owned()));
         reply.parts.extend(self.message.map(|slot| (slot, Part::Said(said.clone()))));
 
-        let mut calls = Vec::new();
-        for OpenCall { slot, id, name, arguments, extra_content, .. } in std::mem::take(&mut self.calls) {
-            if name.is_empty() && reply.incomplete.is_none() {
-                return Err(Fault::garbled("a tool call has no name"));
-            }
-            let provider_id = if id.is_empty() { format!("call{slot:05}") } else { id };
-            calls.push(with(tool_call(&provider_id, &name, &arguments), [("extra_content", extra_content)]));
-            reply.item_types.push("function_call".to_owned());
-            reply
-                .parts
-                .push((slot, Part::Call(RequestedCall { callee: Callee::Function(name), provider_id, arguments })));
-        }
-        let in_tool_loop = !calls.is_empty();
-        let kept = |value: Value, is_empty: bool| (in_tool_loop && !is_empty).then_some(value);
-        let reasoning = [
-            ("reasoning_content", kept(self.reasoning_content.as_str().into(), self.reasoning_content.is_empty())),
-            ("reasoning_details", kept(self.reasoning_details.clone().into(), self.reasoning_details.is_empty())),
-        ];
-        if in_tool_loop {
-            let raw = to_raw_value(&with(assistant_message(&said, calls), reasoning));
-            reply.native.extend(raw.map(|raw| Native { raw, result: None }));
-        }
+        let calls = std::mem::take(&mut self.calls).add_to(&mut reply, assembly)?;
+        reply.native.extend(self.native_message(&said, calls));
         Ok(Some(reply))
     }
-}
-
-fn with<const N: usize>(mut object: Value, more: [(&str, Option<Value>); N]) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.extend(more.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    }
-    object
 }
 
 impl Chunks {
@@ -148,15 +120,17 @@ impl Chunks {
         let details = delta.reasoning_details.unwrap_or_default();
         let detailed = details.iter().filter_map(|detail| detail.get("text").or(detail.get("summary"))?.as_str());
         let detailed: String = detailed.collect();
-        let content = delta.reasoning_content.unwrap_or_default();
+        let content = delta.reasoning_content.as_deref();
         // A server may send the same reasoning in two of these.
-        let dialects = [content.as_str(), delta.reasoning.as_str().unwrap_or_default(), &detailed];
+        let dialects = [content.unwrap_or_default(), delta.reasoning.as_str().unwrap_or_default(), &detailed];
         self.write(
             Channel::Reasoning,
             dialects.into_iter().find(|text| !text.is_empty()).unwrap_or_default(),
             assembly,
         )?;
-        self.reasoning_content.push_str(&content);
+        if let Some(content) = content {
+            self.reasoning_content.get_or_insert_default().push_str(content);
+        }
         details.into_iter().for_each(|detail| self.keep_detail(detail));
 
         self.write(Channel::Answer, delta.content.as_str().unwrap_or_default(), assembly)?;
@@ -171,7 +145,7 @@ impl Chunks {
             let slot = slot(&mut self.message, assembly)?;
             assembly.cite(slot, citation)?;
         }
-        delta.tool_calls.iter().flatten().try_for_each(|fragment| self.call_fragment(fragment, assembly))
+        delta.tool_calls.iter().flatten().try_for_each(|fragment| self.calls.add(fragment, assembly))
     }
 
     fn write(&mut self, channel: Channel, text: &str, assembly: &mut Assembly) -> Result<(), Fault> {
@@ -200,32 +174,19 @@ impl Chunks {
         }
     }
 
-    /// The index may be missing, or the same for every call, so a new id or a second name also begins a call.
-    fn call_fragment(&mut self, fragment: &Value, assembly: &mut Assembly) -> Result<(), Fault> {
-        let index = fragment.get("index").and_then(Value::as_u64);
-        let (id, name) = (string_at(fragment, "/id"), json::cut(string_at(fragment, "/function/name"), 128));
-        let arguments =
-            fragment.pointer("/function/arguments").filter(|it| !it.is_null()).map(json::plain).unwrap_or_default();
-        let is_whole = |call: &OpenCall| json::foreign(&call.arguments).is_ok();
-        let same_place =
-            |call: &OpenCall| call.index == index && (id.is_empty() || call.id.is_empty() || call.id == id);
-        let begins_again = |call: &OpenCall| !name.is_empty() && arguments.starts_with('{') && is_whole(call);
-        let found = self.calls.iter().rposition(same_place).filter(|at| !self.calls.get(*at).is_some_and(begins_again));
-        if found.is_none() {
-            self.calls.push(OpenCall { slot: assembly.open_slot()?, index, ..OpenCall::default() });
+    /// Gives the message as this server wants it back, or None if its plain form says as much.
+    fn native_message(&mut self, said: &str, calls: Vec<Value>) -> Option<Native> {
+        let in_tool_loop = !calls.is_empty();
+        if !in_tool_loop && (said.is_empty() || self.reasoning_content.is_none()) {
+            return None;
         }
-        let position = found.unwrap_or(self.calls.len().saturating_sub(1));
-        let Some(call) = self.calls.get_mut(position) else { return Ok(()) };
-
-        if call.id.is_empty() {
-            call.id = id.to_owned();
+        let mut message = assistant_message(said, calls);
+        if let Some(reasoning) = self.reasoning_content.take() {
+            message.insert("reasoning_content".to_owned(), reasoning.into());
         }
-        call.extra_content = fragment.get("extra_content").cloned().or(call.extra_content.take());
-        call.arguments.push_str(&arguments);
-        if call.name.is_empty() && !name.is_empty() {
-            call.name = name.to_owned();
-            assembly.push(call.slot, Change::CallStarted(Callee::Function(name.to_owned())))?;
+        if in_tool_loop && !self.reasoning_details.is_empty() {
+            message.insert("reasoning_details".to_owned(), std::mem::take(&mut self.reasoning_details).into());
         }
-        if call.name.is_empty() { Ok(()) } else { assembly.complete(call.slot, Channel::Arguments, &call.arguments) }
+        Some(Native { raw: to_raw_value(&message).ok()?, result: None })
     }
 }

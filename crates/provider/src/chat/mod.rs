@@ -1,6 +1,8 @@
 //! The Chat Completions API.
 
+mod calls;
 mod chunks;
+mod quirks;
 mod request;
 
 use serde_json::{Map, Value};
@@ -9,6 +11,8 @@ use crate::fault::Fault;
 use crate::model_api::{EventReader, ModelApi};
 use crate::prompt::Prompt;
 use crate::writer::RequestBody;
+
+const OUTPUT_LIMITS: &[&str] = &["max_completion_tokens", "max_tokens"];
 
 pub struct ChatCompletions;
 
@@ -22,10 +26,14 @@ impl ModelApi for ChatCompletions {
     }
 
     fn output_limit_params(&self) -> &'static [&'static str] {
-        &["max_completion_tokens", "max_tokens"]
+        OUTPUT_LIMITS
     }
 
     fn is_stateful(&self) -> bool {
+        false
+    }
+
+    fn acknowledges_requests(&self) -> bool {
         false
     }
 

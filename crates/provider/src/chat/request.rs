@@ -2,8 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+use super::quirks;
+use crate::dialect::{Dialect, Quirk};
 use crate::fault::{Cause, Fault};
-use crate::item::{Content, Item, Media};
+use crate::item::{Content, Item, Media, Native};
 use crate::prompt::{Prompt, ToolSpec};
 use crate::writer::Writer;
 use baton_protocol::digest::digest;
@@ -38,24 +40,23 @@ pub fn translate_params(params: Map<String, Value>) -> Result<Map<String, Value>
 }
 
 pub fn write(prompt: &Prompt) -> Result<Writer, Fault> {
-    // Other servers often refuse fields that they do not know.
-    let mut fields = prompt.common_fields(prompt.pseudonyms.filter(|_| prompt.is_for_openai));
+    let dialect = prompt.dialect;
+    let mut fields = prompt.common_fields(prompt.pseudonyms.filter(|_| dialect.has(Quirk::TakesPseudonyms)));
     fields.entry("stream_options").or_insert_with(|| json!({ "include_usage": true }));
-    let definition = |tool: &ToolSpec| match tool {
-        ToolSpec::Function(function) => Some(json!({ "type": "function", "function": function })),
-        ToolSpec::Hosted(_) | ToolSpec::HostedMcp { .. } => None,
-    };
-    let tools: Vec<_> = prompt.tools.iter().filter_map(definition).collect();
+    let tools: Vec<_> = prompt.tools.iter().filter_map(|tool| definition(tool, dialect)).collect();
     if !tools.is_empty() {
         fields.insert("tools".to_owned(), tools.into());
     }
-    if let Some(format) = prompt.format() {
-        fields.insert("response_format".to_owned(), json!({ "type": "json_schema", "json_schema": format }));
-    }
+    let (format, rule) = prompt.format().map(|format| quirks::response_format(format, dialect)).unzip();
+    fields.extend(format.map(|format| ("response_format".to_owned(), format)));
+    let mut fields = prompt.without_refused(fields);
+    quirks::rename_output_limit(&mut fields, dialect);
 
-    let mut writer = Writer::open(fields, prompt.omit, "messages");
-    if !prompt.instructions.is_empty() {
-        writer.json(&json!({ "role": "system", "content": prompt.instructions }));
+    let mut writer = Writer::open(fields, "messages");
+    let with_rule = rule.flatten().map(|rule| format!("{}\n\n{rule}", prompt.instructions));
+    let instructions = with_rule.as_deref().map_or(prompt.instructions, str::trim_start);
+    if !instructions.is_empty() {
+        writer.json(&json!({ "role": "system", "content": instructions }));
     }
     // Many chat templates insist that user and assistant take turns, so neighbours of one role are joined.
     let same_message = |a: &Item, b: &Item| {
@@ -70,7 +71,7 @@ pub fn write(prompt: &Prompt) -> Result<Writer, Fault> {
         match group {
             [Item::User(_), ..] => {
                 if after_tool {
-                    writer.next().json(&json!({ "role": "assistant", "content": "(I was interrupted.)" }));
+                    write_assistant(&mut writer, assistant_message("(I was interrupted.)", Vec::new()), dialect);
                 }
                 write_user(writer.next(), group)?;
             }
@@ -79,17 +80,38 @@ pub fn write(prompt: &Prompt) -> Result<Writer, Fault> {
                 writer.next().json(&json!({ "role": "tool", "tool_call_id": id, "content": text }));
             }
             [Item::Reply { native, .. }] => {
-                for message in native {
-                    writer.next().raw(message.raw.get());
-                }
+                native.iter().for_each(|message| write_native(&mut writer, message, dialect))
             }
-            _ => {
-                writer.next().json(&assistant(group));
-            }
+            _ => write_assistant(&mut writer, assistant(group), dialect),
         }
         after_tool = matches!(group, [Item::Output { .. }]);
     }
     Ok(writer)
+}
+
+fn definition(tool: &ToolSpec, dialect: &Dialect) -> Option<Value> {
+    let ToolSpec::Function(function) = tool else { return None };
+    let mut fields = object(json!(function));
+    if dialect.has(Quirk::RefusesStrict) && !function.strict {
+        fields.shift_remove("strict");
+    }
+    Some(json!({ "type": "function", "function": fields }))
+}
+
+fn write_assistant(writer: &mut Writer, message: Map<String, Value>, dialect: &Dialect) {
+    writer.next().json(&quirks::adapt_assistant_message(message, dialect));
+}
+
+fn write_native(writer: &mut Writer, message: &Native, dialect: &Dialect) {
+    if quirks::concern_assistant_messages(dialect) {
+        write_assistant(writer, serde_json::from_str(message.raw.get()).unwrap_or_default(), dialect);
+    } else {
+        writer.next().raw(message.raw.get());
+    }
+}
+
+fn object(value: Value) -> Map<String, Value> {
+    if let Value::Object(fields) = value { fields } else { Map::new() }
 }
 
 /// Mistral takes only ids of nine letters and digits.
@@ -97,28 +119,28 @@ fn short_id(id: &CallId) -> String {
     json::cut(&digest(&[id.as_str()]), 9).to_owned()
 }
 
-pub(super) fn tool_call(id: &str, name: &str, arguments: &str) -> Value {
+pub(super) fn tool_call(id: &str, name: &str, arguments: &str) -> Map<String, Value> {
     // Servers parse the arguments of earlier calls, and refuse the whole request if a model once garbled them.
     let arguments = if json::foreign(arguments).is_ok_and(|value| value.is_object()) { arguments } else { "{}" };
-    json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments } })
+    object(json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments } }))
 }
 
-pub(super) fn assistant_message(text: &str, calls: Vec<Value>) -> Value {
-    match calls.is_empty() {
+pub(super) fn assistant_message(text: &str, calls: Vec<Value>) -> Map<String, Value> {
+    object(match calls.is_empty() {
         true => json!({ "role": "assistant", "content": text }),
         false => {
             json!({ "role": "assistant", "content": Some(text).filter(|text| !text.is_empty()), "tool_calls": calls })
         }
-    }
+    })
 }
 
-fn assistant(group: &[Item]) -> Value {
+fn assistant(group: &[Item]) -> Map<String, Value> {
     let mut texts = Vec::new();
     let mut calls = Vec::new();
     for item in group {
         match item {
             Item::Assistant(text) => texts.push(text.as_str()),
-            Item::Call { id, name, arguments } => calls.push(tool_call(&short_id(id), name, arguments)),
+            Item::Call { id, name, arguments } => calls.push(tool_call(&short_id(id), name, arguments).into()),
             _ => {}
         }
     }

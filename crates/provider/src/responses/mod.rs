@@ -2,6 +2,7 @@
 
 mod events;
 mod output;
+mod outputs;
 mod request;
 
 use crate::fault::Fault;
@@ -21,6 +22,10 @@ impl ModelApi for Responses {
     }
 
     fn is_stateful(&self) -> bool {
+        true
+    }
+
+    fn acknowledges_requests(&self) -> bool {
         true
     }
 

@@ -5,6 +5,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use crate::assembly::Assembly;
+use crate::call_identity::Mention;
 use crate::fault::Fault;
 use crate::item::Native;
 use crate::reply::{Callee, Change, Channel, Part, Reply, RequestedCall};
@@ -21,6 +22,7 @@ pub struct Header {
     id: Value,
     call_id: Value,
     name: Value,
+    arguments: Value,
     phase: Value,
     server_label: Value,
     approval_request_id: Value,
@@ -39,13 +41,25 @@ impl Header {
         text(&self.id)
     }
 
-    /// The id is empty unless the Item is a function call.
+    /// An output names its call by this id. A request for approval has no `call_id`, and its own id serves.
     pub fn call_id(&self) -> &str {
-        if self.kind == "function_call" { text(&self.call_id) } else { "" }
+        Some(text(&self.call_id)).filter(|id| !id.is_empty()).unwrap_or(self.id())
+    }
+
+    fn name(&self) -> &str {
+        json::cut(text(&self.name), 128)
+    }
+
+    pub fn arguments(&self) -> String {
+        if self.arguments.is_null() { String::new() } else { json::plain(&self.arguments) }
+    }
+
+    pub fn mention<'a>(&'a self, key: usize, index: Option<u64>, arguments: Option<&'a str>) -> Mention<'a> {
+        Mention { key, id: self.call_id(), index, name: self.name(), arguments }
     }
 
     fn callee(&self) -> Option<Callee> {
-        let name = json::cut(text(&self.name), 128).to_owned();
+        let name = self.name().to_owned();
         match self.kind.as_str() {
             "function_call" => Some(Callee::Function(name)),
             "mcp_call" | "mcp_approval_request" => Some(Callee::Mcp { server: text(&self.server_label).into(), name }),
@@ -53,7 +67,7 @@ impl Header {
         }
     }
 
-    fn awaits_answer(&self) -> bool {
+    pub fn awaits_answer(&self) -> bool {
         matches!(self.kind.as_str(), "function_call" | "mcp_approval_request")
     }
 }
@@ -63,7 +77,10 @@ pub struct Output {
     pub index: Option<u64>,
     pub kind: String,
     pub id: String,
-    pub call_id: String,
+    /// This is set if the Item is a call that Baton will have to answer.
+    call: Option<RequestedCall>,
+    /// The server has sent, or may be sending, this Item before, so nothing is shown until its final form is known.
+    pub may_be_repeat: bool,
     pub channel: Channel,
     pub summary_part: Option<u64>,
     announced: bool,
@@ -81,7 +98,8 @@ impl Output {
             index,
             kind: kind.to_owned(),
             id: String::new(),
-            call_id: String::new(),
+            call: None,
+            may_be_repeat: false,
             channel: Channel::Answer,
             summary_part: None,
             announced: false,
@@ -92,9 +110,16 @@ impl Output {
         }
     }
 
-    pub fn is(&self, header: &Header) -> bool {
-        let same = |own: &str, other: &str| !own.is_empty() && own == other;
-        self.kind == header.kind && (same(&self.call_id, header.call_id()) || same(&self.id, header.id()))
+    /// llama.cpp gives a call no id of its own, and its deltas name the `call_id`.
+    pub fn has_id(&self, id: &str) -> bool {
+        !id.is_empty() && (self.id == id || self.call.as_ref().is_some_and(|call| call.provider_id == id))
+    }
+
+    /// Gives None unless the Item is a call that Baton will have to answer.
+    pub fn mention(&self) -> Option<Mention<'_>> {
+        let RequestedCall { callee, provider_id, arguments } = self.call.as_ref()?;
+        let arguments = self.is_finished().then_some(arguments.as_str());
+        Some(Mention { key: self.slot, id: provider_id, index: self.index, name: callee.name(), arguments })
     }
 
     pub fn is_finished(&self) -> bool {
@@ -107,19 +132,22 @@ impl Output {
 
     pub fn begin(&mut self, header: &Header, assembly: &mut Assembly) -> Result<(), Fault> {
         self.id = header.id().to_owned();
-        self.call_id = header.call_id().to_owned();
         if header.phase == "commentary" && assembly.heard(self.slot, Channel::Answer) == 0 {
             self.channel = Channel::Commentary;
         }
-        let Some(callee) = header.callee().filter(|_| !self.announced) else { return Ok(()) };
-        self.announced = true;
-        let approval = header.approval_request_id.as_str().map(str::to_owned);
-        let change = if header.awaits_answer() {
-            Change::CallStarted(callee)
-        } else {
-            Change::HostedStarted { callee, approval }
-        };
-        assembly.push(self.slot, change)
+        let Some(callee) = header.callee() else { return Ok(()) };
+        if !header.awaits_answer() {
+            let approval = header.approval_request_id.as_str().map(str::to_owned);
+            return self.announce(Change::HostedStarted { callee, approval }, assembly);
+        }
+        let known_id = self.call.take().map(|call| call.provider_id).unwrap_or_default();
+        let provider_id = if header.call_id().is_empty() { known_id } else { header.call_id().to_owned() };
+        self.call = Some(RequestedCall { callee: callee.clone(), provider_id, arguments: header.arguments() });
+        if self.may_be_repeat { Ok(()) } else { self.announce(Change::CallStarted(callee), assembly) }
+    }
+
+    fn announce(&mut self, start: Change, assembly: &mut Assembly) -> Result<(), Fault> {
+        if std::mem::replace(&mut self.announced, true) { Ok(()) } else { assembly.push(self.slot, start) }
     }
 
     pub fn annotate(&mut self, annotation: &Value, assembly: &mut Assembly) -> Result<(), Fault> {
@@ -132,9 +160,10 @@ impl Output {
         assembly.cite(self.slot, annotation)
     }
 
-    /// The first final form wins, so this may be called again with the terminal event's copy.
+    /// This may be called again with the terminal event's copy. A call then takes that form, since the server knows
+    /// it by the ids that are there. Any other Item keeps its first.
     pub fn finish(&mut self, header: &Header, raw: &RawValue, assembly: &mut Assembly) -> Result<(), Fault> {
-        if self.is_finished() {
+        if self.is_finished() && self.call.is_none() {
             return Ok(());
         }
         self.begin(header, assembly)?;
@@ -142,13 +171,8 @@ impl Output {
         match (self.kind.as_str(), header.callee()) {
             ("message", _) => self.finish_message(&item()?, assembly)?,
             ("reasoning", _) => self.finish_reasoning(&item()?, assembly)?,
-            (_, Some(callee)) if header.awaits_answer() => {
-                let provider_id = Some(header.call_id()).filter(|id| !id.is_empty()).unwrap_or(header.id()).to_owned();
-                let arguments =
-                    item()?.get("arguments").filter(|it| !it.is_null()).map(json::plain).unwrap_or_default();
-                assembly.complete(self.slot, Channel::Arguments, &arguments)?;
-                self.parts.push(Part::Call(RequestedCall { callee, provider_id, arguments }));
-            }
+            _ if header.awaits_answer() && self.may_be_repeat => {}
+            _ if header.awaits_answer() => assembly.complete(self.slot, Channel::Arguments, &header.arguments())?,
             (_, Some(callee)) => return self.finish_hosted(&callee, read(Some(raw))?, assembly),
             _ => {}
         }
@@ -233,12 +257,18 @@ impl Output {
         self.is_finished() && (reply.stored || !self.is_only_an_id)
     }
 
-    pub fn add_to(mut self, reply: &mut Reply, assembly: &Assembly) -> Result<(), Fault> {
-        let is_call = matches!(self.kind.as_str(), "function_call" | "mcp_approval_request");
-        if is_call && !self.is_finished() && reply.incomplete.is_none() {
-            return Err(Fault::garbled("the response completed without finishing one of its calls"));
-        } else if self.kind == "message" {
-            self.parts.insert(0, Part::Said(assembly.said(self.slot)));
+    pub fn add_to(mut self, reply: &mut Reply, assembly: &mut Assembly) -> Result<(), Fault> {
+        match self.call.take() {
+            Some(call) if self.is_finished() => {
+                self.announce(Change::CallStarted(call.callee.clone()), assembly)?;
+                assembly.complete(self.slot, Channel::Arguments, &call.arguments)?;
+                self.parts.push(Part::Call(call));
+            }
+            Some(_) if reply.incomplete.is_none() => {
+                return Err(Fault::garbled("the response completed without finishing one of its calls"));
+            }
+            None if self.kind == "message" => self.parts.insert(0, Part::Said(assembly.said(self.slot))),
+            _ => {}
         }
         for mut part in self.parts {
             if let Part::Image { native_index: Some(index), .. } = &mut part {

@@ -26,7 +26,7 @@ pub fn write(prompt: &Prompt) -> Writer {
     ];
     fields.extend(optional.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
 
-    let mut writer = Writer::open(fields, prompt.omit, "input");
+    let mut writer = Writer::open(prompt.without_refused(fields), "input");
     if let Some(instructions) = instructions.filter(|_| as_item && prompt.previous.is_none()) {
         message(&mut writer, "developer").json(instructions).raw("}");
     }
@@ -51,8 +51,9 @@ fn definition(tool: &ToolSpec) -> Value {
     }
 }
 
+/// OpenAI lets the type be left out, but Azure AI Foundry does not.
 fn message<'a>(writer: &'a mut Writer, role: &str) -> &'a mut Writer {
-    writer.next().raw(r#"{"role":"#).json(role).raw(r#","content":"#)
+    writer.next().raw(r#"{"type":"message","role":"#).json(role).raw(r#","content":"#)
 }
 
 fn write_item(writer: &mut Writer, item: &Item) {

@@ -2,13 +2,15 @@
 //! are split. The expected values are read from the recordings here, without Baton's decoders.
 #![cfg(test)]
 
+mod mutations;
+
 use std::path::{Path, PathBuf};
 
-use baton_provider::api::Api;
 use baton_protocol::error::Code;
+use baton_provider::api::Api;
 use baton_provider::decode::Decoder;
-use baton_provider::model_api::Heard;
 use baton_provider::fault::{Cause, Fault};
+use baton_provider::model_api::Heard;
 use baton_provider::reply::{Change, Channel};
 use serde_json::Value;
 
@@ -40,6 +42,15 @@ fn recordings(wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         .collect();
     assert!(!found.is_empty());
     found
+}
+
+fn stream_paths(api: Api) -> Vec<PathBuf> {
+    let is_stream = |path: &str| path.ends_with(".sse") || path.ends_with(".chunks.txt");
+    recordings(|path| is_stream(path) && path.contains("/responses/") == (api == Api::Responses))
+}
+
+fn events_of(stream: &str) -> Vec<Value> {
+    stream.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok()).collect()
 }
 
 /// A `.chunks.txt` file has no framing, and may hold several responses.
@@ -112,6 +123,9 @@ fn in_chat(chunks: &[Value]) -> Outcome {
             outcome.usage = usage["prompt_tokens"].as_u64().zip(usage["completion_tokens"].as_u64()).or(outcome.usage);
         }
     }
+    if let Some((_, answer)) = outcome.text.strip_prefix("<think>").and_then(|text| text.split_once("</think>")) {
+        outcome.text = answer.trim_start().to_owned();
+    }
     outcome
 }
 
@@ -154,12 +168,9 @@ fn decode(api: Api, stream: &str, mut piece_length: impl FnMut() -> usize) -> Ou
 }
 
 fn check(api: Api, expected: fn(&[Value]) -> Outcome) {
-    let is_stream = |path: &str| path.ends_with(".sse") || path.ends_with(".chunks.txt");
-    for path in recordings(|path| is_stream(path) && path.contains("/responses/") == (api == Api::Responses)) {
+    for path in stream_paths(api) {
         for stream in streams(&path, api) {
-            let events: Vec<Value> =
-                stream.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok()).collect();
-            let expected = expected(&events);
+            let expected = expected(&events_of(&stream));
             for (seed, longest) in [1, 2, 7, 100, 5000, usize::MAX].into_iter().enumerate() {
                 let mut random = fastrand::Rng::with_seed(seed as u64);
                 assert_eq!(

@@ -1,0 +1,120 @@
+//! Finds out which part of a request a provider refuses, by sending it ever more of the conversation.
+//! A probe is hung up on as soon as it is answered, and nobody sees that answer.
+
+use baton_protocol::error::Code;
+use baton_protocol::event::CutReason;
+use baton_protocol::usage::Tokens;
+use baton_provider::fault::{Cause, Fault};
+use baton_provider::item::Item;
+use baton_provider::reply::Reply;
+
+use super::accounts::{self, Closing};
+use super::transition::{Next, Transition};
+use super::{backoff, items, repairs, steps};
+use crate::commit::Question;
+use crate::state::attempt::{Attempt, Probe, RETRIES, Request, Scope};
+use crate::state::context::Position;
+use crate::transcript::StorageError;
+
+const GREETING: &str = "Hello";
+
+pub fn begin(t: &mut Transition, mut attempt: Attempt, refusal: Fault) -> Result<Next, StorageError> {
+    repairs::forget_unproved(t, &mut attempt);
+    // A provider that names a message or its policy has already said that the agent's setup is not the cause.
+    let scope = if matches!(refusal.cause, Cause::Input | Cause::Policy) { Scope::ThisTurn } else { Scope::Setup };
+    if is_everything(t, &attempt, scope)? {
+        attempt.refused_scope = Some(scope);
+        return Ok(Next::Repair(attempt, refusal));
+    }
+    steps::discard_draft(t);
+    attempt.probe = Some(Probe { scope, refusal, retries_left: RETRIES });
+    Ok(Next::Request(attempt))
+}
+
+/// If the attempt is probing, this gives the probe's request, and that request's size.
+pub fn question(
+    t: &Transition,
+    attempt: &Attempt,
+    instructions: &str,
+) -> Result<Option<(Question, Tokens)>, StorageError> {
+    let Some(probe) = &attempt.probe else { return Ok(None) };
+    let mut items = items_in(t, attempt, probe.scope)?.unwrap_or_default();
+    if !matches!(items.first(), Some(Item::User(_))) {
+        items.insert(0, Item::user(GREETING));
+    }
+    let input_tokens = Tokens::in_bytes(instructions.len() + items.iter().map(Item::weight).sum::<usize>());
+    Ok(Some((Question::Probe { instructions: instructions.to_owned(), items }, input_tokens)))
+}
+
+pub fn receive(
+    t: &mut Transition,
+    mut attempt: Attempt,
+    mut request: Request,
+    result: Result<Reply, Fault>,
+) -> Result<Next, StorageError> {
+    accounts::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
+    let Some(mut probe) = attempt.probe.take() else { return Ok(Next::Request(attempt)) };
+    let is_filtered = |reply: &Reply| reply.incomplete == Some(CutReason::ContentFilter);
+    match result {
+        Ok(reply) if !is_filtered(&reply) => widen(t, attempt, probe),
+        Err(fault) if matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Halt) => {
+            let delay = backoff::delay(t, &fault, probe.retries_left).filter(|_| fault.cause == Cause::Transient);
+            let Some(delay) = delay else { return Ok(Next::GiveUp(attempt, fault)) };
+            probe.retries_left -= 1;
+            attempt.probe = Some(probe);
+            Ok(backoff::wait(t, attempt, delay))
+        }
+        Ok(_) | Err(_) if probe.scope == Scope::Setup => {
+            let fault = Fault { cause: Cause::Provider, code: Code::UpstreamRejected, ..probe.refusal };
+            Ok(Next::GiveUp(attempt, fault))
+        }
+        Ok(_) | Err(_) => {
+            attempt.refused_scope = Some(probe.scope);
+            Ok(Next::Repair(attempt, probe.refusal))
+        }
+    }
+}
+
+/// The probe was accepted, so the next one takes in more. When there is no more, the step's own request is sent
+/// again: if the refusal was a passing one, nothing needs to be left out.
+fn widen(t: &Transition, mut attempt: Attempt, probe: Probe) -> Result<Next, StorageError> {
+    let adds_a_turn = start_of(t, &attempt, Scope::RecentTurns) < start_of(t, &attempt, Scope::ThisTurn);
+    let scope = match probe.scope {
+        Scope::Setup => Scope::ThisTurn,
+        Scope::ThisTurn if adds_a_turn && items_in(t, &attempt, Scope::RecentTurns)?.is_some() => Scope::RecentTurns,
+        Scope::ThisTurn | Scope::RecentTurns | Scope::Everything => Scope::Everything,
+    };
+    if is_everything(t, &attempt, scope)? {
+        attempt.refused_scope = Some(scope);
+    } else {
+        attempt.probe = Some(Probe { scope, retries_left: RETRIES, ..probe });
+    }
+    Ok(Next::Request(attempt))
+}
+
+/// Gives None for the scope that has none of the conversation.
+fn start_of(t: &Transition, attempt: &Attempt, scope: Scope) -> Option<Position> {
+    let this_turn = t.turn.start_of_question();
+    let start = match scope {
+        Scope::Setup => return None,
+        Scope::ThisTurn => this_turn,
+        Scope::RecentTurns => Position::start_of(attempt.trial.accepted.turn).min(this_turn),
+        Scope::Everything => Position::default(),
+    };
+    Some(start.max(attempt.trial.beginning()))
+}
+
+/// Gives None if some of the Items have been erased.
+fn items_in(t: &Transition, attempt: &Attempt, scope: Scope) -> Result<Option<Vec<Item>>, StorageError> {
+    let Some(start) = start_of(t, attempt, scope) else { return Ok(Some(Vec::new())) };
+    Ok(items::plain_from(t, attempt, start)?.map(|placed| placed.into_iter().map(|(_, item)| item).collect()))
+}
+
+/// A probe of such a scope would only repeat the request that was refused.
+fn is_everything(t: &Transition, attempt: &Attempt, scope: Scope) -> Result<bool, StorageError> {
+    match start_of(t, attempt, scope) {
+        _ if scope == Scope::Everything => Ok(true),
+        Some(start) if attempt.trial.checkpoint.is_none() => Ok(!items::has_any_before(t, start)?),
+        _ => Ok(false),
+    }
+}
