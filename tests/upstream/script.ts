@@ -17,6 +17,8 @@ export interface CallPart {
   call: string;
   /** A string is sent as it is, so it can be broken JSON. */
   arguments?: Fields | string;
+  /** The arguments are cut once, at this UTF-16 offset, which may be inside a character. */
+  cutAt?: number;
   callId?: string;
 }
 
@@ -98,6 +100,8 @@ export function argumentsOf({ arguments: value = {} }: Pick<CallPart, "arguments
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-export function argumentDeltasOf(part: Pick<CallPart, "arguments">): string[] {
-  return argumentsOf(part).match(/.{1,8}/gsu) ?? [];
+export function argumentDeltasOf(part: Pick<CallPart, "arguments" | "cutAt">): string[] {
+  const whole = argumentsOf(part);
+  if (part.cutAt !== undefined) return [whole.slice(0, part.cutAt), whole.slice(part.cutAt)];
+  return whole.match(/.{1,8}/gsu) ?? [];
 }

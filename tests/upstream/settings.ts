@@ -1,3 +1,4 @@
+import type { Vendor } from "./dialects.ts";
 import type { Responder } from "./script.ts";
 
 /** Ways in which servers that call themselves compatible are not. */
@@ -30,10 +31,14 @@ export interface Settings {
   zeroRetention?: boolean;
   /** Background responses can then only be polled. */
   refuseResume?: boolean;
+  /** A resumed stream then ignores `starting_after`. */
+  resumeFromStart?: boolean;
   /** Answers each DELETE with 503. */
   refuseDeletes?: boolean;
   /** Where Chat Completions puts reasoning. Default: `reasoning_content`. */
   reasoningDialect?: "reasoning_content" | "reasoning" | "reasoning_details" | "content_parts" | "none";
+  /** The simulator then refuses and answers as this vendor does. Set it at the start. */
+  dialect?: Vendor;
   defects?: Defect[];
   /** Answers whenever the queue is empty. */
   respond?: Responder;

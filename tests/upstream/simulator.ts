@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { serveOnLoopback } from "../../cli/demo/loopback.ts";
 import { completeChat } from "./chat/api.ts";
+import { dialectOf } from "./dialects.ts";
 import { Exchange } from "./exchange.ts";
 import { Generator } from "./generator.ts";
 import { Journal } from "./journal.ts";
@@ -10,7 +11,7 @@ import type { RecordedRequest } from "./request.ts";
 import { ResponsesApi } from "./responses/api.ts";
 import type { Answer, Responder } from "./script.ts";
 import { DEFECTS, has, type Settings } from "./settings.ts";
-import { ApiError, errorBody, type Body } from "./wire.ts";
+import { ApiError, errorBody, VendorError, type Body } from "./wire.ts";
 
 export interface Simulator {
   /** The base URL, ending in `/v1`. */
@@ -35,7 +36,7 @@ export interface Simulator {
 type Route = [RegExp, (exchange: Exchange, ...ids: string[]) => Promise<void>];
 
 export async function startSimulator(options: Settings & { port?: number } = {}): Promise<Simulator> {
-  const { port, ...settings } = options;
+  const { port, ...settings } = { ...dialectOf(options).settings, ...options };
   const unknown = settings.defects?.find((defect) => !DEFECTS.includes(defect));
   if (unknown) throw new Error(`Unknown defect "${unknown}". Choose from: ${DEFECTS.join(", ")}.`);
 
@@ -80,9 +81,10 @@ export async function startSimulator(options: Settings & { port?: number } = {})
       if (refusal) exchange.request.refusal = refusal.message;
       else crashes.push(error);
       if (response.headersSent) return void response.destroy();
-      const reply = { error: refusal?.body ?? errorBody({ message: String(error) }) };
+      const envelope = { error: refusal?.body ?? errorBody({ message: String(error) }) };
+      const reply = error instanceof VendorError ? error.message : JSON.stringify(envelope);
       // The client may have left by now.
-      await exchange.json(reply, {}, refusal?.status ?? 500).catch(() => undefined);
+      await exchange.send(refusal?.status ?? 500, "application/json", [reply]).catch(() => undefined);
     }
   }
 

@@ -6,7 +6,12 @@ export type { Fields, Item, Schema, Tool };
 
 export interface ChatMessage extends Item {
   tool_call_id?: string;
-  tool_calls?: { id: string; function: { name: string; arguments: string } }[];
+  reasoning_content?: string | null;
+  tool_calls?: {
+    id: string;
+    function: { name: string; arguments: string };
+    extra_content?: { google?: { thought_signature?: string } };
+  }[];
 }
 
 /** The request body of either API. */
@@ -49,6 +54,13 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
     this.body = errorBody({ message, type: "invalid_request_error", ...details });
+  }
+}
+
+/** Its message is the whole body of the reply, because other vendors do not use OpenAI's envelope. */
+export class VendorError extends ApiError {
+  constructor(status: number, body: unknown) {
+    super(status, JSON.stringify(body) ?? "");
   }
 }
 

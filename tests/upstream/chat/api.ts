@@ -1,4 +1,5 @@
 // The Chat Completions route.
+import { checkDialect } from "../dialects.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Generator } from "../generator.ts";
 import { KEEP_ALIVE, play } from "../playback.ts";
@@ -15,6 +16,7 @@ export async function completeChat(
   const { request } = exchange;
   const { body } = request;
   request.context = toItems(body.messages ?? []);
+  checkDialect(settings, "chat", body);
   checkMessages(body.messages ?? []);
   const generation = await generator.generate(request, {
     api: "chat",

@@ -1,4 +1,5 @@
 // A reply as Chat Completions chunks, and as one completion.
+import { dialectOf } from "../dialects.ts";
 import type { Generation } from "../generator.ts";
 import { isStep, type Step } from "../playback.ts";
 import { argumentDeltasOf, argumentsOf, deltasOf, type Text, type Usage } from "../script.ts";
@@ -26,6 +27,7 @@ export function chatSteps(
     event: { ...head, choices: [{ index: 0, delta, finish_reason }] },
     paced: true,
   });
+  const dialect = dialectOf(settings);
   const reasoningAs = REASONING[settings.reasoningDialect ?? "reasoning_content"];
   const whole = { content: "", refusal: "", reasoning: "" };
   const stream = (field: keyof typeof whole, text: Text): Step[] => {
@@ -46,18 +48,20 @@ export function chatSteps(
     if (!("call" in part)) throw new Error(`Chat Completions cannot carry ${JSON.stringify(part)}.`);
     const index = calls.length;
     if (losesCall && index > 0) return [];
-    const call = { id: part.callId ?? newId("call"), type: "function" };
+    const callId = part.callId ?? dialect.callId?.() ?? newId("call");
+    const call = { id: callId, type: "function", ...(index === 0 && dialect.firstCall) };
     calls.push({ ...call, function: { name: part.call, arguments: argumentsOf(part) } });
+    if (dialect.wholeCalls) return [chunk({ tool_calls: calls.slice(-1) })];
     return [
       { index, ...call, function: { name: part.call, arguments: "" } },
       ...argumentDeltasOf(part).map((delta) => ({ index, function: { arguments: delta } })),
     ].map((fragment) => chunk({ tool_calls: [fragment] }));
   });
 
-  const finish_reason = finishReason(incomplete, calls.length);
+  const finish_reason = finishReason(incomplete, dialect.wholeCalls ? 0 : calls.length);
   const counted = has(settings, "no-usage") ? undefined : wireUsage(usage);
   const failure = reply.error ?? reply.failed;
-  const steps = [chunk({ role: "assistant", content: "" }), ...content];
+  const steps = [chunk({ role: "assistant", content: "", ...dialect.opening }), ...content];
   if (failure) steps.push({ event: { error: errorBody(failure) } });
   else if (!has(settings, "no-terminal-event")) {
     steps.push(chunk({}, finish_reason));

@@ -1,4 +1,5 @@
 // The routes of the Responses API.
+import { checkDialect } from "../dialects.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Generator } from "../generator.ts";
 import { play } from "../playback.ts";
@@ -23,6 +24,7 @@ export class ResponsesApi {
   async create(exchange: Exchange): Promise<void> {
     const { request } = exchange;
     const { body, key } = request;
+    checkDialect(this.#settings, "responses", body);
     this.#resolveContext(request);
     const generation = await this.#generator.generate(request, {
       api: "responses",
@@ -62,7 +64,8 @@ export class ResponsesApi {
     if (!run?.streamed || this.#settings.refuseResume) {
       throw new ApiError(400, "This response cannot be streamed.", { param: "stream" });
     }
-    return exchange.stream(frames(run.follow(Number(query.get("starting_after") ?? -1), exchange.signal)));
+    const after = this.#settings.resumeFromStart ? -1 : Number(query.get("starting_after") ?? -1);
+    return exchange.stream(frames(run.follow(after, exchange.signal)));
   }
 
   cancel(exchange: Exchange, id: string): Promise<void> {
