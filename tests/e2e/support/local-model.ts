@@ -19,14 +19,15 @@ export interface LocalModel extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-export async function startLocalModel(): Promise<LocalModel> {
+/** With `tools`, it serves a larger and much slower model, which can call them. */
+export async function startLocalModel({ tools = false } = {}): Promise<LocalModel> {
   if (!SCRIPT) throw new Error(String(LOCAL_MODEL_MISSING));
   const placeholder = await serveOnLoopback(() => undefined);
   const { origin } = placeholder;
   await placeholder.stop();
 
   // Two test files must not install at once, nor share two cores between two models.
-  const command = ["--no-fork", SCRIPT, SCRIPT, new URL(origin).port];
+  const command = ["--no-fork", SCRIPT, SCRIPT, new URL(origin).port, ...(tools ? ["--tools"] : [])];
   const child = spawn("flock", command, { stdio: ["ignore", "ignore", "pipe"] });
   let output = "";
   child.stderr.on("data", (chunk: Buffer) => (output = (output + chunk.toString()).slice(-4000)));
