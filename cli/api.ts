@@ -11,10 +11,10 @@ export interface AdminTarget {
 // A slow model can be silent for longer than the five minutes that `fetch` allows. The Worker has its own limits.
 const patient = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
 
-export async function fetchHealth(base: URL): Promise<Health> {
+export async function fetchHealth(base: URL): Promise<Required<Health>> {
   const response = await send(new URL("health", base), {});
   const body = await readJson(response);
-  if (Array.isArray(body?.problems)) return body as unknown as Health;
+  if (Array.isArray(body?.problems)) return { warnings: [], ...(body as unknown as Health) };
   throw refusal(response, body);
 }
 

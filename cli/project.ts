@@ -12,6 +12,8 @@ export interface Project {
   env?: string;
   /** What a local Worker sees: the configuration's variables, then those of `.dev.vars`. */
   vars: Record<string, unknown>;
+  routes: (string | { pattern: string; zone_name?: string })[];
+  compatibilityFlags: string[];
 }
 
 export async function readProject(options: ProjectOptions): Promise<Project> {
@@ -33,7 +35,9 @@ export async function findProject({ config, env }: ProjectOptions): Promise<Proj
   const configPath = resolve(settings.configPath);
   const bindings = wrangler.unstable_getVarsForDev(configPath, undefined, settings.vars, env, true);
   const vars = Object.fromEntries(Object.entries(bindings).map(([name, { value }]) => [name, value]));
-  return { configPath, folder: dirname(configPath), env, vars };
+  const routes = settings.routes ?? (settings.route ? [settings.route] : []);
+  const compatibilityFlags = settings.compatibility_flags;
+  return { configPath, folder: dirname(configPath), env, vars, routes, compatibilityFlags };
 }
 
 function describeConfigError(error: unknown): string {

@@ -64,6 +64,23 @@ impl<'a> Base64<'a> {
         tidy.extend(std::iter::repeat_n('=', tidy.len().next_multiple_of(4) - tidy.len()));
         decodes(&tidy).then(|| Self(tidy.into()))
     }
+
+    /// Gives the type that the first bytes show, since browsers label a file by its name alone.
+    fn evident_type(&self) -> Option<&'static str> {
+        match BASE64_STANDARD.decode(json::cut(&self.0, 16)).ok()?.as_slice() {
+            [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+            [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
+            [b'%', b'P', b'D', b'F', b'-', ..] => Some(PDF),
+            // These are HEIC or AVIF, BMP, and TIFF, which providers refuse under any label.
+            [0, 0, _, _, b'f', b't', b'y', b'p', ..]
+            | [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..]
+            | [b'I', b'I', b'*', 0, ..]
+            | [b'M', b'M', 0, b'*', ..] => Some(BINARY),
+            _ => None,
+        }
+    }
 }
 
 fn key(id: &FileId) -> String {
@@ -76,6 +93,7 @@ fn data_key(id: &FileId) -> String {
 
 impl File {
     pub fn new(host: &dyn Host, filename: Option<&str>, media_type: &str, data: &Base64) -> Self {
+        let media_type = data.evident_type().unwrap_or(media_type);
         let mut known = IMAGE_TYPES.into_iter().chain([PDF, "text/csv", "text/plain", "application/json"]);
         let media_type = known.find(|known| *known == media_type).unwrap_or(BINARY);
         let name = filename.and_then(|name| name.rsplit(['/', '\\']).next()).unwrap_or_default();

@@ -3,6 +3,7 @@ import { startLocalWorker, THROWAWAY } from "../local-worker.ts";
 import { FOUND_FAULT } from "../outcome.ts";
 import { type Project, readProject, setting } from "../project.ts";
 import { providerFromEnvironment } from "../provider.ts";
+import { sameZoneProblems } from "../same-zone.ts";
 import { randomSecret } from "../secrets.ts";
 import type { TargetOptions } from "../target.ts";
 import { describeProblems, printJson } from "../terminal.ts";
@@ -14,9 +15,11 @@ interface Report {
   unset_secrets: string[];
 }
 
+const FREE_PLAN_VARIABLES = 64;
+
 export async function check(options: TargetOptions): Promise<void> {
   const report = options.url
-    ? { ...(await fetchHealth(options.url)), unset_secrets: [] }
+    ? await checkRunning(options.url)
     : await checkLocally(await readProject(options));
   if (!report.ok) process.exitCode = FOUND_FAULT;
   if (options.json) return printJson(report);
@@ -26,6 +29,24 @@ export async function check(options: TargetOptions): Promise<void> {
     console.log("\nThese secrets are not set here. A deployment needs each of them:");
     for (const name of report.unset_secrets) console.log(`  npx wrangler secret put ${name}`);
   }
+}
+
+async function checkRunning(url: URL): Promise<Report> {
+  const { problems, warnings } = await fetchHealth(url);
+  return reportOf([...problems, ...warnings], []);
+}
+
+function reportOf(problems: string[], unset_secrets: string[]): Report {
+  return { ok: problems.length === 0, problems, unset_secrets };
+}
+
+/** The account's plan is not known here, so this is no failure. */
+function noteFreePlanLimit(names: string[]): void {
+  const { size } = new Set(names);
+  if (size <= FREE_PLAN_VARIABLES) return;
+  console.error(
+    `baton: there are ${size} variables and secrets. The Free plan takes ${FREE_PLAN_VARIABLES}.`,
+  );
 }
 
 /** Stands in for each secret that is missing, so that it neither fails the check nor hides a real problem. */
@@ -41,7 +62,10 @@ async function checkLocally(project: Project): Promise<Report> {
         .flatMap((problem) => /the secret (\w+) is not set/.exec(problem)?.[1] ?? [])
         .filter((name) => !unset.includes(name)),
     );
-    if (missing.size === 0) return { ...health, unset_secrets: unset };
+    if (missing.size === 0) {
+      noteFreePlanLimit(Object.keys({ ...project.vars, ...overrides }));
+      return reportOf([...health.problems, ...health.warnings, ...sameZoneProblems(project)], unset);
+    }
     for (const name of missing) overrides[name] = randomSecret();
     unset.push(...missing);
   }

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import type { Response } from "undici";
+import { parseJson } from "../../www/client/json.ts";
 import { postAdmin } from "../api.ts";
 import { FOUND_FAULT, reason, UserError } from "../outcome.ts";
 import type { CompareLine, TurnResult } from "../../www/client/types.ts";
@@ -39,7 +40,7 @@ async function collect(response: Response): Promise<Report> {
   try {
     for await (const text of createInterface({ input: Readable.from(response.body ?? []) })) {
       if (!text.trim()) continue;
-      const { type, ...line } = JSON.parse(text) as CompareLine;
+      const { type, ...line } = parseJson(text) as CompareLine;
       if (type === "started") {
         started = line as Line<"started">;
         console.error(`Sending ${count(started.cases, "case")} through ${started.a} and ${started.b}.`);

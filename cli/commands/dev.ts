@@ -10,7 +10,7 @@ import { reason } from "../outcome.ts";
 import { type ProjectOptions, readProject } from "../project.ts";
 import { hasProvider, providerFromEnvironment } from "../provider.ts";
 import { ensureSecrets, secretsPath } from "../secrets.ts";
-import { describeProblems } from "../terminal.ts";
+import { bullets, describeProblems } from "../terminal.ts";
 
 interface Options extends ProjectOptions {
   port?: number;
@@ -51,13 +51,14 @@ export async function dev(options: Options): Promise<void> {
 
   let announced: Session | undefined;
   const report = async () => {
-    const { problems } = await fetchHealth(worker.url);
+    const { problems, warnings } = await fetchHealth(worker.url);
     const current = session;
     const isNews = !isDeepStrictEqual(announced?.overrides, current.overrides);
     announced = current;
     if (isNews) console.log(await welcome(worker.url, current, options));
     if (problems.length > 0) console.error(describeProblems(problems));
     else console.log("The configuration is valid.");
+    if (warnings.length > 0) console.error(`These look like mistakes:\n${bullets(warnings)}`);
   };
 
   const warn = (error: unknown) => console.error(`baton: ${reason(error)}`);

@@ -1,4 +1,5 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
+import { parseJson } from "../../www/client/json.ts";
 
 export interface ToolCall<Env> {
   /** The `sub` of the verified token, never the model's word. A visitor's begins `visitor:`. */
@@ -31,7 +32,7 @@ export function defineTools<Env = Record<string, unknown>>(
       try {
         const tool = byPath.get(pathname);
         if (!tool) throw new Error(`No such function. There are: ${[...byPath.keys()].join(", ")}`);
-        const output = await tool((await request.json()) as never, {
+        const output = await tool(parseJson(await request.text()) as never, {
           user: decodeURIComponent(header("Baton-User")),
           conversation: header("Baton-Conversation"),
           id: header("Idempotency-Key"),

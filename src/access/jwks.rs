@@ -63,7 +63,8 @@ async fn fetch(host: &dyn Host, url: &str) -> Option<Vec<(Option<String>, Decodi
     let mut reply =
         host.fetch(Outgoing::new(http::Method::GET, url)).await.ok().filter(|reply| reply.status().is_success())?;
     let set: Value = serde_json::from_slice(&reply.body_mut().read(limits::BODY_BYTES).await.ok()?).ok()?;
-    let signs = |key: &&Value| matches!(string_at(key, "/kty"), "RSA" | "EC") && string_at(key, "/use") != "enc";
+    let signs =
+        |key: &&Value| matches!(string_at(key, "/kty"), "RSA" | "EC" | "OKP") && string_at(key, "/use") != "enc";
     let read = |key: &Value| {
         let key: Jwk = serde_json::from_value(key.clone()).ok()?;
         Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))

@@ -101,8 +101,8 @@ fn check_parties(claims: &Value, auth: &Auth) -> Result<()> {
     if auth.issuer.as_ref().is_some_and(|expected| expected.trim_end_matches('/') != issuer) {
         return Err(refuse("its `iss` is not AUTH_ISSUER"));
     }
-    // Clerk's session tokens have no audience, and name the site in `azp`.
-    let field = if claims.get("aud").is_some() { "/aud" } else { "/azp" };
+    // Clerk's session tokens have no audience, and name the site in `azp`. Cognito's use `client_id`.
+    let field = ["/aud", "/azp"].into_iter().find(|field| claims.pointer(field).is_some()).unwrap_or("/client_id");
     let names =
         |expected: &str| string_at(claims, field) == expected || array_at(claims, field).contains(&expected.into());
     if auth.audience.as_deref().is_some_and(|expected| !names(expected)) {

@@ -57,7 +57,7 @@ async fn route(received: &mut Received, origin: &Origin) -> Result<Handling> {
     }
     let (operation, placeholders) = routes::find(received.request.method(), received.request.uri().path())?;
     let params = Params::new(&received.request, placeholders);
-    match operation {
+    let mut handling = match operation {
         Operation::Public(operation) => user::handle_public(received, operation).await.map(Handling::Reply),
         Operation::User(operation) => {
             received.deployment.config.ensure_valid()?;
@@ -68,7 +68,11 @@ async fn route(received: &mut Received, origin: &Origin) -> Result<Handling> {
             token::verify_admin(&received.deployment.config.auth, received.bearer().as_deref())?;
             admin::handle(received, &params, operation).await
         }
+    }?;
+    if let Handling::Forward(forward) = &mut handling {
+        received.attach_small_body(forward).await?;
     }
+    Ok(handling)
 }
 
 async fn authenticate(received: &Received, origin: &Origin) -> Result<Caller> {

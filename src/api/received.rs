@@ -17,6 +17,9 @@ use crate::platform::http::{Outgoing, Payload, Request, Response};
 use crate::reply;
 use crate::upload::{self, Permit};
 
+/// A larger body is passed on as a stream, so that the Worker never holds it in memory.
+const ATTACHED_BODY_BYTES: usize = 256 * 1024;
+
 /// This is one request to the Worker, with the services that are needed to answer it.
 pub struct Received {
     pub host: Rc<dyn Host>,
@@ -90,6 +93,16 @@ impl Received {
         let passes_body = action.body_limit().is_some();
         let command = self.command(owner, authority, params.conversation_id()?, action);
         Ok(Handling::Forward(Forward { passes_body, ..Forward::new(command, Payload::Empty) }))
+    }
+
+    /// The runtime retries a request that fails to reach an object, but only if its body is not a stream.
+    pub async fn attach_small_body(&mut self, forward: &mut Forward) -> Result<()> {
+        if forward.passes_body && matches!(upload::declared_length(&self.request, ATTACHED_BODY_BYTES), Ok(Some(_))) {
+            let upload = upload::read(&*self.host, None, &mut self.request, ATTACHED_BODY_BYTES).await?;
+            forward.request.body = Payload::Bytes(upload.bytes);
+            forward.passes_body = false;
+        }
+        Ok(())
     }
 
     /// The user's route for answers and the operator's read the same parameters.

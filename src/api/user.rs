@@ -29,7 +29,8 @@ pub async fn handle_public(received: &Received, operation: Public) -> Result<Res
         Public::Health => {
             let problems = received.deployment.config.all_problems();
             let status = if problems.is_empty() { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
-            Ok(reply::with_status(reply::json(&Health { ok: problems.is_empty(), problems }), status))
+            let health = Health { ok: problems.is_empty(), problems, warnings: received.deployment.config.warnings() };
+            Ok(reply::with_status(reply::json(&health), status))
         }
         Public::IssueVisitorToken => issue_visitor_token(received).await,
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use baton_engine::{Settings, Speaker, ToolRules};
+use baton_engine::{Outcome, Settings, Speaker, ToolRules};
 use baton_protocol::event::Runs;
 use baton_protocol::identity::{Caller, Identity};
 use baton_protocol::ids::ConversationId;
@@ -118,9 +118,9 @@ impl baton_engine::Agent for Assistant {
         self.toolbox.offered().map(|(tool, _)| tool.name.as_str()).collect()
     }
 
-    fn read_arguments(&self, callee: &Callee, arguments: &str) -> Result<Value, String> {
+    fn read_arguments(&self, callee: &Callee, arguments: &str, speaker: &Speaker) -> Result<Value, Outcome> {
         match self.toolbox.find(callee) {
-            Some((tool, _)) if !tool.is_hosted() => tool.parameters.read(arguments),
+            Some((tool, _)) if !tool.is_hosted() => tool.read_arguments(arguments, &self.caller(speaker)),
             // Only the provider knows a hosted tool's schema.
             _ => Ok(Value::Null),
         }

@@ -6,22 +6,26 @@ use baton_engine::{Input, Job, Outcome, Speaker, Task};
 use baton_protocol::ids::CallId;
 use baton_protocol::limits;
 use baton_protocol::time::Instant;
-use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
+use futures::stream::{self, LocalBoxStream, StreamExt};
 
 use super::asking::{self, Arrival};
 use super::definition::Assistant;
 use crate::ledger::reservations;
 use crate::tools::CallContext;
 
+/// Workers would queue a seventh request while its timeout ran. Here it waits before its timeout starts.
+const CALLS_AT_ONCE: usize = 6;
+
 /// Nothing is sent until the stream is first polled.
 pub fn perform(assistant: Rc<Assistant>, task: Task, speaker: &Speaker) -> LocalBoxStream<'static, Arrival> {
     match task {
         Task::Ask(ask) => asking::ask(assistant, ask),
         Task::RunCalls(jobs) => {
-            let calls: FuturesUnordered<_> =
-                jobs.into_iter().map(|job| call(assistant.clone(), job, speaker.clone())).collect();
+            let speaker = speaker.clone();
+            let calls = stream::iter(jobs).map(move |job| call(assistant.clone(), job, speaker.clone()));
             // Results that are ready together go in one input, and so in one commit.
             calls
+                .buffer_unordered(CALLS_AT_ONCE)
                 .ready_chunks(limits::CALLS_PER_STEP)
                 .map(|outcomes| Input::CallsFinished(outcomes).into())
                 .boxed_local()

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use super::bindings::{Bindings, Named, tidy};
 use super::problem::{Problem, at, ensure};
 use super::{provider, strict};
-use crate::schema::Schema;
+use crate::schema::{self, Schema};
 use crate::tools::{Tool, Toolbox};
 
 const VISITOR_BUDGET: Budget = Budget { user_daily_tokens: Some(200_000), daily_tokens: Some(5_000_000) };
@@ -158,6 +158,7 @@ impl Agent {
         tidy(&mut table, &["/tools", "/state", "/instructions_as", "/on_disconnect"]);
         let mut fields: Fields = json::convert(table)?;
         fields.model = fields.model.or_else(|| bindings.text("OPENAI_MODEL"));
+        fields.output_schema = fields.output_schema.map(schema::with_root_in_place);
         let default_timeout = if fields.background { 2 * HOUR } else { 15 * MINUTE };
         fields.turn_timeout_ms.get_or_insert(time::milliseconds(default_timeout));
         if fields.visitors {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::bindings::{Bindings, header_name, web_url};
 use super::problem::{Problem, at, ensure, or_report};
 
-const ALGORITHMS: [(&str, Algorithm); 2] = [("RS256", Algorithm::RS256), ("ES256", Algorithm::ES256)];
+const ALGORITHMS: [(&str, Algorithm); 3] =
+    [("RS256", Algorithm::RS256), ("ES256", Algorithm::ES256), ("EdDSA", Algorithm::EdDSA)];
 
 /// Whatever is missing or wrong here is left None, which lets nobody in.
 #[derive(Default)]
@@ -59,7 +60,7 @@ impl Auth {
 fn algorithms(bindings: &Bindings) -> Result<Vec<Algorithm>, Problem> {
     let find = |name: String| {
         let found = ALGORITHMS.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
-        found.map(|(_, algorithm)| *algorithm).ok_or_else(|| "it may list RS256 and ES256".to_owned())
+        found.map(|(_, algorithm)| *algorithm).ok_or_else(|| "it may list RS256, ES256 and EdDSA".to_owned())
     };
     match bindings.list("AUTH_ALGORITHMS")? {
         names if names.is_empty() => Ok(ALGORITHMS.map(|(_, algorithm)| algorithm).to_vec()),

@@ -11,7 +11,7 @@ use baton_protocol::json;
 
 pub type Named<T> = BTreeMap<String, Rc<T>>;
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Bindings {
     /// These are the variables and secrets.
     pub values: Map<String, Value>,

@@ -15,7 +15,7 @@ use super::bindings::{self, Bindings, Named};
 use super::origins::Origins;
 use super::problem::{Problem, or_report};
 use super::webhook::Webhook;
-use super::{provider, tool};
+use super::{provider, tool, warnings};
 use crate::tools::Tool;
 use crate::tools::builtin::BUILTINS;
 
@@ -38,6 +38,8 @@ pub struct Config {
     optional_bindings: Vec<&'static str>,
     /// While there is any problem, users are refused.
     problems: Vec<Problem>,
+    /// These are kept so that the search for warnings is no part of a cold start.
+    bindings: Bindings,
 }
 
 impl Config {
@@ -71,7 +73,18 @@ impl Config {
         let optional = [USER_RATE_LIMIT, ADDRESS_RATE_LIMIT, METRICS].into_iter();
         let optional_bindings = optional.filter(|name| bindings.has_resource(name)).collect();
         let notice = bindings.text("NOTICE");
-        Self { providers, tools, agents, auth, origins, webhook, notice, optional_bindings, problems }
+        Self {
+            providers,
+            tools,
+            agents,
+            auth,
+            origins,
+            webhook,
+            notice,
+            optional_bindings,
+            problems,
+            bindings: bindings.clone(),
+        }
     }
 
     pub fn ensure_valid(&self) -> Result<()> {
@@ -87,6 +100,10 @@ impl Config {
             Some(format!("{prefix}_{}: {field}: {}", name.to_uppercase(), schema?.problem()?))
         });
         self.problems.iter().cloned().chain(invalid).collect()
+    }
+
+    pub fn warnings(&self) -> Vec<Problem> {
+        warnings::find(&self.bindings)
     }
 
     /// Gives the named agent, or the only one that `usable` leaves.

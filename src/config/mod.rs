@@ -6,11 +6,14 @@ mod bindings;
 pub mod endpoint;
 mod hosted;
 mod loading;
+mod near_misses;
 pub mod origins;
+mod placeholders;
 mod problem;
 mod provider;
 mod strict;
 pub mod tool;
+mod warnings;
 pub mod webhook;
 
 pub use bindings::Bindings;

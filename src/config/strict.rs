@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::problem::{Problem, ensure};
 use baton_protocol::json::{array_at, string_at};
 
-const REFUSED: [&str; 10] = [
+const REFUSED: [&str; 21] = [
     "allOf",
     "oneOf",
     "not",
@@ -16,6 +16,17 @@ const REFUSED: [&str; 10] = [
     "dependentSchemas",
     "patternProperties",
     "uniqueItems",
+    "dependencies",
+    "propertyNames",
+    "minProperties",
+    "maxProperties",
+    "unevaluatedProperties",
+    "contains",
+    "minContains",
+    "maxContains",
+    "prefixItems",
+    "additionalItems",
+    "unevaluatedItems",
 ];
 const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 const MAX_LEVELS: usize = 10;

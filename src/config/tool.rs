@@ -11,6 +11,7 @@ use super::bindings::Bindings;
 use super::endpoint::{self, Kind};
 use super::problem::{Problem, at, ensure};
 use super::{hosted, strict};
+use crate::schema;
 use crate::tools::client::Client;
 use crate::tools::{Tool, ToolSource};
 
@@ -34,7 +35,8 @@ struct Fields {
 
 pub fn load(name: &str, table: Value, bindings: &Bindings) -> Result<Tool, Problem> {
     let mut fields: Fields = json::convert(table)?;
-    let parameters = fields.parameters.clone().unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
+    let parameters = fields.parameters.clone().map(schema::with_root_in_place);
+    let parameters = parameters.unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
     let is_object = json::string_at(&parameters, "/type") == "object";
     ensure(is_object, "parameters: it must be a JSON Schema with type = \"object\"")?;
     if fields.strict {

@@ -49,6 +49,13 @@ pub async fn start(
         settings::choose_agent(driver, request.agent.as_deref(), |agent| ensure_may_use(caller, agent).is_ok())?;
     ensure_may_use(caller, &agent)?;
 
+    // A request that is delivered again must not supersede the turn that it started, even if it has no key.
+    let same_request = |state: &State| {
+        state.latest_turn().filter(|turn| turn.request_id == command.request_id).map(|turn| turn.id.clone())
+    };
+    if let Some(first) = driver.look(same_request)?.flatten() {
+        return Ok(first);
+    }
     let alias = placement::alias_key(placement).map(|key| (key, request.checksum()));
     if let Some((key, checksum)) = &alias
         && let Some(first) = placement::repeated_turn(store, placement, key, &request, checksum)?

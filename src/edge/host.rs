@@ -3,20 +3,22 @@
 use baton_protocol::time::{Duration, Instant};
 use std::rc::Rc;
 
-use serde_json::Value;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{self, Date, Promise, Reflect};
+use worker::js_sys::{self, Date, JSON, Promise, Reflect};
 use worker::web_sys::{self, AbortController, AbortSignal, ReadableStream};
 use worker::worker_sys::{DurableObjectNamespace, Fetcher};
 use worker::{AnalyticsEngineDataPointBuilder, Env, RateLimiter};
 
 use super::body::AbortOnDrop;
-use super::js::{settled, thrown};
+use super::js::{KvNamespace, settled, thrown};
 use super::{timer, wire};
 use crate::config::{CONVERSATIONS, LEDGERS, METRICS, POINTERS};
-use crate::platform::http::{Incoming, Outgoing, Via};
+use crate::platform::http::{Incoming, Outgoing, Via, set_header};
 use crate::platform::{Host, KvEntry, KvPage, Metric, Pending};
-use baton_protocol::error::{Error, Result};
+use baton_protocol::error::Result;
+
+/// Workers sends no `User-Agent` of its own, and some APIs and firewalls refuse a request that has none.
+const USER_AGENT: &str = concat!("Baton/", env!("CARGO_PKG_VERSION"));
 
 pub struct WorkersHost {
     env: Env,
@@ -115,6 +117,9 @@ impl Host for WorkersHost {
     }
 
     fn fetch(&self, mut request: Outgoing) -> Pending<Result<Incoming>> {
+        if matches!(request.via, Via::Internet | Via::Service(_)) && !request.headers.contains_key("user-agent") {
+            set_header(&mut request.headers, "user-agent", USER_AGENT);
+        }
         let controller = match request.via {
             Via::Internet | Via::Service(_) => AbortController::new().ok(),
             Via::Conversation(_) | Via::Ledger(_) => None,
@@ -139,9 +144,10 @@ impl Host for WorkersHost {
     }
 
     fn kv_put(&self, key: &str, value: &str, metadata: &str) -> Pending<Result<()>> {
-        let put = self.env.kv(POINTERS).and_then(|kv| Ok(kv.put(key, value)?)).map_err(thrown);
-        let metadata = serde_json::from_str::<Value>(metadata).map_err(Error::unavailable);
-        Box::pin(async { put?.metadata(metadata?).map_err(thrown)?.execute().await.map_err(thrown) })
+        let kv = self.binding::<KvNamespace>(POINTERS);
+        let options = JSON::parse(&format!(r#"{{"metadata":{metadata}}}"#));
+        let [key, value] = [key, value].map(str::to_owned);
+        Box::pin(async move { settled(kv.and_then(|kv| kv.put(&key, &value, &options?))).await.map(drop) })
     }
 
     fn kv_delete(&self, key: &str) -> Pending<Result<()>> {

@@ -30,6 +30,11 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     pub fn list(this: &SyncKv, options: &JsValue) -> Result<JsValue, JsValue>;
 
+    /// This is a KV namespace. `worker` takes metadata only as a `Value`, whose exact numbers it would write as objects.
+    pub type KvNamespace;
+    #[wasm_bindgen(method, catch)]
+    pub fn put(this: &KvNamespace, key: &str, value: &str, options: &JsValue) -> Result<Promise, JsValue>;
+
     /// The runtime holds back each write to this stream until the Durable Object's earlier storage writes are durable.
     /// The stream that `worker::Response::from_stream` makes has no such guarantee.
     #[wasm_bindgen(extends = TransformStream)]

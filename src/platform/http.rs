@@ -123,8 +123,12 @@ pub fn url_component(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Escapes text as a header's value: `%`, and all that is not printable ASCII, is percent-encoded.
+/// Escapes text as a header's value: `%`, and all that is not printable ASCII, is percent-encoded. So are
+/// spaces at its ends, which HTTP would trim.
 pub fn header_text(text: &str) -> String {
     const UNSAFE: &AsciiSet = &CONTROLS.add(b'%');
-    utf8_percent_encode(text, UNSAFE).to_string()
+    let unindented = text.trim_start_matches(' ');
+    let inner = unindented.trim_end_matches(' ');
+    let [before, after] = [text.len() - unindented.len(), unindented.len() - inner.len()].map(|it| "%20".repeat(it));
+    format!("{before}{}{after}", utf8_percent_encode(inner, UNSAFE))
 }

@@ -4,6 +4,7 @@ use std::f64::consts::{E, PI};
 
 use serde_json::{Value, json};
 
+use super::arithmetic::Number::{self, Real, Rough, Whole};
 use super::builtin_source::Builtin;
 use baton_protocol::json::{cut, string_at};
 
@@ -12,7 +13,8 @@ const MAX_NESTING: usize = 64;
 pub const TOOL: Builtin = Builtin {
     name: "calculator",
     label: "Calculator",
-    description: "Evaluates arithmetic to 15 digits: + - * / % ^, brackets, pi, e, and sqrt, abs, round, floor, ceil, \
+    description: "Evaluates arithmetic, exactly on integers of up to 38 digits and otherwise to 15 digits: \
+                  + - * / % ^, brackets, pi, e, and sqrt, abs, round, floor, ceil, \
                   exp, ln, log10, log2, sin, cos, tan (radians), min, max, pow.",
     parameters: || {
         let properties = json!({ "expression": { "type": "string", "description": "Such as (2 + 3) * 4.5" } });
@@ -27,14 +29,19 @@ pub fn evaluate(expression: &str) -> Result<Value, String> {
     let result = parser.expression(0)?;
     if !parser.rest.trim().is_empty() {
         return Err(parser.unexpected());
-    } else if !result.is_finite() {
+    } else if !result.as_double().is_finite() {
         return Err("the result is not a finite number, as after a division by zero".to_owned());
-    } else if result.fract() == 0.0 && result.abs() < 2_f64.powi(53) {
-        return Ok(json!(result as i64));
     }
     // Fifteen digits hide binary rounding, so that 0.1 + 0.2 is 0.3.
-    let rounded = format!("{result:.14e}").parse().unwrap_or(result);
-    Ok(if rounded.fract() == 0.0 && rounded.abs() < 1e15 { json!(rounded as i64) } else { json!(rounded) })
+    let rounded = format!("{:.14e}", result.as_double()).parse().unwrap_or(result.as_double());
+    Ok(match result {
+        Whole(whole) => json!(whole),
+        Real(_) if rounded.fract() == 0.0 => json!(rounded as i64),
+        Real(_) => json!(rounded),
+        Rough(_) => {
+            json!(format!("About {}. This is not exact: large numbers were rounded to 15 digits.", json!(rounded)))
+        }
+    })
 }
 
 struct Parser<'a> {
@@ -44,7 +51,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// Reads operators that bind tighter than `floor`.
-    fn expression(&mut self, floor: u8) -> Result<f64, String> {
+    fn expression(&mut self, floor: u8) -> Result<Number, String> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
             return Err(format!("the expression nests deeper than {MAX_NESTING} levels"));
@@ -52,12 +59,16 @@ impl<'a> Parser<'a> {
         let mut left = self.operand()?;
         loop {
             left = match floor {
-                0 if self.eat('+') => left + self.expression(1)?,
-                0 if self.eat('-') => left - self.expression(1)?,
-                0..=1 if self.eat('*') => left * self.expression(2)?,
-                0..=1 if self.eat('/') => left / self.expression(2)?,
-                0..=1 if self.eat('%') => left % self.expression(2)?,
-                _ if self.eat('^') => left.powf(self.expression(2)?),
+                0 if self.eat('+') => left.plus(self.expression(1)?),
+                0 if self.eat('-') => left.minus(self.expression(1)?),
+                0..=1 if self.eat('*') => left.times(self.expression(2)?),
+                0..=1 if self.eat('/') => left.over(self.expression(2)?),
+                0..=1 if self.eat('%') => match left.modulo(self.expression(2)?) {
+                    // A remainder depends on the very digits that were lost, so no estimate of it means anything.
+                    Rough(_) => return Err("the numbers are too large for an exact remainder".to_owned()),
+                    remainder => remainder,
+                },
+                _ if self.eat('^') => left.power(self.expression(2)?),
                 _ => break,
             };
         }
@@ -65,9 +76,9 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<f64, String> {
+    fn operand(&mut self) -> Result<Number, String> {
         if self.eat('-') {
-            return Ok(-self.expression(2)?);
+            return Ok(self.expression(2)?.negated());
         } else if self.eat('+') {
             return self.expression(2);
         } else if self.rest.starts_with(|it: char| it.is_ascii_digit() || it == '.') {
@@ -78,30 +89,29 @@ impl<'a> Parser<'a> {
         Ok(match (name, arguments.as_slice()) {
             ("", [value]) => *value,
             ("", []) => return Err(self.unexpected()),
-            ("pi", []) => PI,
-            ("e", []) => E,
-            ("sqrt", [value]) => value.sqrt(),
-            ("abs", [value]) => value.abs(),
-            ("round", [value]) => value.round(),
-            ("round", [value, places]) => (value * 10_f64.powf(*places)).round() / 10_f64.powf(*places),
-            ("floor", [value]) => value.floor(),
-            ("ceil", [value]) => value.ceil(),
-            ("exp", [value]) => value.exp(),
-            ("ln", [value]) => value.ln(),
-            ("log10", [value]) => value.log10(),
-            ("log2", [value]) => value.log2(),
-            ("sin", [value]) => value.sin(),
-            ("cos", [value]) => value.cos(),
-            ("tan", [value]) => value.tan(),
-            ("pow", [base, power]) => base.powf(*power),
-            ("min" | "max", all) if all.iter().any(|value| value.is_nan()) => f64::NAN,
-            ("min", [first, rest @ ..]) => rest.iter().fold(*first, |least, value| least.min(*value)),
-            ("max", [first, rest @ ..]) => rest.iter().fold(*first, |most, value| most.max(*value)),
+            ("pi", []) => Real(PI),
+            ("e", []) => Real(E),
+            ("abs", [value]) => value.most(value.negated()),
+            ("round", [value]) => value.made_whole(f64::round),
+            ("round", [value, places]) => value.rounded_to(*places),
+            ("floor", [value]) => value.made_whole(f64::floor),
+            ("ceil", [value]) => value.made_whole(f64::ceil),
+            ("sqrt", [value]) => value.apply(f64::sqrt),
+            ("exp", [value]) => value.apply(f64::exp),
+            ("ln", [value]) => value.apply(f64::ln),
+            ("log10", [value]) => value.apply(f64::log10),
+            ("log2", [value]) => value.apply(f64::log2),
+            ("sin", [value]) => value.apply(f64::sin),
+            ("cos", [value]) => value.apply(f64::cos),
+            ("tan", [value]) => value.apply(f64::tan),
+            ("pow", [base, power]) => base.power(*power),
+            ("min", [first, rest @ ..]) => rest.iter().copied().fold(*first, Number::least),
+            ("max", [first, rest @ ..]) => rest.iter().copied().fold(*first, Number::most),
             _ => return Err(format!("`{}` with {} arguments is not known", cut(name, 40), arguments.len())),
         })
     }
 
-    fn arguments(&mut self) -> Result<Vec<f64>, String> {
+    fn arguments(&mut self) -> Result<Vec<Number>, String> {
         let mut arguments = vec![self.expression(0)?];
         while self.eat(',') {
             arguments.push(self.expression(0)?);
@@ -109,9 +119,9 @@ impl<'a> Parser<'a> {
         if self.eat(')') { Ok(arguments) } else { Err(self.unexpected()) }
     }
 
-    fn number(&mut self) -> Result<f64, String> {
+    fn number(&mut self) -> Result<Number, String> {
         let text = self.take_while(|last, next| "0123456789.e".contains(next) || (last == 'e' && "+-".contains(next)));
-        text.parse().map_err(|_| format!("`{}` is not a number", cut(text, 40)))
+        Number::parse(text).ok_or_else(|| format!("`{}` is not a number", cut(text, 40)))
     }
 
     fn take_while(&mut self, wanted: impl Fn(char, char) -> bool) -> &'a str {

@@ -2,14 +2,14 @@
 
 use baton_engine::Outcome;
 use baton_protocol::event::{Runs, ToolStatus};
-use baton_protocol::{json, limits};
+use baton_protocol::identity::Caller;
 use futures::future::LocalBoxFuture;
 use http::Method;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::tool::{CallContext, Tool, ToolSource};
-use super::{pick, request};
+use super::{http_reply, request};
 use crate::platform::Host;
 use crate::platform::http::{Outgoing, Via};
 
@@ -27,6 +27,10 @@ impl ToolSource for Endpoint {
 
     fn is_idempotent(&self) -> bool {
         self.method == Method::GET
+    }
+
+    fn ensure_sendable(&self, arguments: &Value, caller: &Caller) -> Result<(), Outcome> {
+        request::fill(self, arguments, caller).map(drop)
     }
 
     fn call<'a>(
@@ -50,30 +54,8 @@ impl ToolSource for Endpoint {
 }
 
 async fn send(host: &dyn Host, tool: &Tool, request: Outgoing) -> Outcome {
-    let lost = || Outcome::unanswered(tool.is_idempotent, ToolStatus::Error, "the connection to the tool failed");
-    let Ok(mut reply) = host.fetch(request).await else { return lost() };
-    let status = reply.status();
-    let failure = format!("The tool failed with HTTP {}", status.as_u16());
-    if status.is_redirection() {
-        return Outcome::failed(format!("{failure}, a redirect, which is not followed."));
-    } else if !status.is_success() && !status.is_client_error() {
-        return Outcome::failed(format!("{failure}."));
-    }
-
-    let picks = status.is_success() && !tool.pick.is_empty();
-    let limit = if picks { limits::TOOL_REPLY_BYTES } else { tool.max_output_bytes };
-    let Ok(body) = reply.body_mut().read(limit).await else { return lost() };
-    let body = String::from_utf8_lossy(&body);
-    if status.is_client_error() {
-        return Outcome::without_effect(ToolStatus::Error, format!("{failure}: {}", json::cut(&body, limit)));
-    } else if body.is_empty() {
-        return Outcome::ok(format!("Done (HTTP {}, with no body).", status.as_u16()));
-    } else if !picks {
-        return Outcome::ok(body);
-    }
-    // Passing on a reply that cannot be filtered would leak the fields that `pick` keeps back.
-    match pick::pick(&body, &tool.pick) {
-        Some(picked) => Outcome::ok(picked),
-        None => Outcome::failed("The tool ran, but its reply is too large or is not the JSON expected."),
+    match host.fetch(request).await {
+        Ok(reply) => http_reply::read(tool, reply).await,
+        Err(_) => http_reply::lost(tool),
     }
 }

@@ -1,19 +1,30 @@
 //! Turns a call into an HTTP request. The model's words stay text: they cannot change the host, climb the path,
-//! add a header or replace a fixed field.
+//! add a header or replace a fixed field. A call is sent whole or refused, because a part of it is another call.
 
 use serde_json::{Map, Value};
 
 use super::endpoint::{BodyValue, CONVERSATION_HEADER, Endpoint, IDEMPOTENCY_HEADER, USER_HEADER};
+use super::field_name;
 use super::tool::CallContext;
 use crate::platform::http::{JSON, Outgoing, Payload, header_text, set_header, url_component};
 use crate::template::{Placeholder, Template};
 use baton_engine::Outcome;
+use baton_protocol::identity::Caller;
 use baton_protocol::json;
 use http::HeaderMap;
 
 /// If the request cannot be made, the error is the outcome of the call.
 pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> Result<Outgoing, Outcome> {
-    let filler = Filler { arguments, context };
+    let mut request = fill(endpoint, arguments, &context.caller)?;
+    set_header(&mut request.headers, USER_HEADER, &header_text(&context.caller.identity.subject));
+    set_header(&mut request.headers, CONVERSATION_HEADER, context.conversation_id.as_str());
+    set_header(&mut request.headers, IDEMPOTENCY_HEADER, context.call_id.as_str());
+    Ok(request)
+}
+
+/// Makes all of the request but Baton's own headers. Every refusal comes from here.
+pub fn fill(endpoint: &Endpoint, arguments: &Value, caller: &Caller) -> Result<Outgoing, Outcome> {
+    let filler = Filler { arguments, caller };
     let mut url = endpoint.origin.clone();
     for segment in &endpoint.path {
         url.push('/');
@@ -25,25 +36,18 @@ pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> R
         query.extend(filler.json(template)?.map(|value| (name.clone(), value)));
     }
     let mut body = filler.table(&endpoint.body)?;
-    let fixed = endpoint.query.iter().map(|(name, _)| name).chain(endpoint.body.iter().map(|(name, _)| name));
-    let fixed: Vec<_> = fixed.map(|name| field_identity(name)).collect();
-    let rest = arguments.as_object().into_iter().flatten();
-    let rest = rest.filter(|(name, _)| !endpoint.placed.contains(name) && !fixed.contains(&field_identity(name)));
-    let rest = rest.map(|(name, value)| (name.clone(), value.clone()));
+    let rest = unplaced(endpoint, arguments)?;
     if endpoint.has_body() {
         body.extend(rest);
     } else {
         query.extend(rest);
     }
-    let query = query_string(&query);
+    let query = query_string(&query)?;
     if !query.is_empty() {
         url = format!("{url}?{query}");
     }
 
     let mut headers = HeaderMap::new();
-    set_header(&mut headers, USER_HEADER, &header_text(&context.caller.identity.subject));
-    set_header(&mut headers, CONVERSATION_HEADER, context.conversation_id.as_str());
-    set_header(&mut headers, IDEMPOTENCY_HEADER, context.call_id.as_str());
     for (name, template) in &endpoint.headers {
         if !filler.is_absent(template)? {
             set_header(&mut headers, name, &filler.text(template, header_text)?);
@@ -56,34 +60,51 @@ pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> R
     Ok(Outgoing { via: endpoint.via.clone(), method: endpoint.method.clone(), url, headers, body })
 }
 
-/// Servers variously ignore case and punctuation, and read `a[b]` as `a`. Any such twin of a fixed field is dropped.
-fn field_identity(name: &str) -> String {
-    let name = name.split('[').find(|part| !part.is_empty()).unwrap_or_default();
-    name.to_uppercase().replace(|it: char| !it.is_alphanumeric(), "")
+/// Gives the arguments that are sent under their own names.
+fn unplaced(endpoint: &Endpoint, arguments: &Value) -> Result<Vec<(String, Value)>, Outcome> {
+    let mut rest = Vec::new();
+    for (name, value) in arguments.as_object().into_iter().flatten() {
+        if endpoint.placed.contains(name) {
+            continue;
+        }
+        let mut fixed = endpoint.query.iter().map(|(name, _)| name).chain(endpoint.body.iter().map(|(name, _)| name));
+        if fixed.any(|fixed| field_name::overlap(fixed, name)) {
+            let name = json::cut(name, 100);
+            return Err(Outcome::invalid(&format!("`{name}` clashes with a field that the tool sets itself")));
+        }
+        rest.push((name.clone(), value.clone()));
+    }
+    Ok(rest)
 }
 
-/// A list repeats its name, and null is left out.
-fn query_string(pairs: &[(String, Value)]) -> String {
-    let encoded = pairs.iter().flat_map(|(name, value)| {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
-        let values = values.filter(|value| !value.is_null());
-        values.map(|value| format!("{}={}", url_component(name), url_component(&json::plain(value))))
-    });
-    encoded.collect::<Vec<_>>().join("&")
+/// A list repeats its name. Null is left out, since that is how a query says that there is no value.
+fn query_string(pairs: &[(String, Value)]) -> Result<String, Outcome> {
+    let mut encoded = Vec::new();
+    for (name, value) in pairs.iter().filter(|(_, value)| !value.is_null()) {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        // Leaving such a list out would turn "none of them" into "all of them".
+        if values.is_empty() || values.contains(&Value::Null) {
+            let name = json::cut(name, 100);
+            return Err(Outcome::invalid(&format!("`{name}` goes in a query, so it cannot be empty or hold a null")));
+        }
+        let pair = |value| format!("{}={}", url_component(name), url_component(&json::plain(value)));
+        encoded.extend(values.iter().map(pair));
+    }
+    Ok(encoded.join("&"))
 }
 
 struct Filler<'a> {
     arguments: &'a Value,
-    context: &'a CallContext,
+    caller: &'a Caller,
 }
 
 impl Filler<'_> {
     fn value(&self, placeholder: &Placeholder) -> Result<Option<Value>, Outcome> {
         match placeholder {
-            Placeholder::User => Ok(Some(self.context.caller.identity.subject.as_str().into())),
+            Placeholder::User => Ok(Some(self.caller.identity.subject.as_str().into())),
             Placeholder::Named(name) => Ok(self.arguments.get(name).filter(|value| !value.is_null()).cloned()),
             // A blank claim would drop the filter that it stands for.
-            Placeholder::Claim(path) => match self.context.caller.claim(path) {
+            Placeholder::Claim(path) => match self.caller.claim(path) {
                 Some(claim) if claim != "" && claim.as_array().is_none_or(|all| !all.is_empty()) => {
                     Ok(Some(claim.clone()))
                 }
@@ -108,6 +129,8 @@ impl Filler<'_> {
     /// A lone placeholder keeps its value's JSON type.
     fn json(&self, template: &Template) -> Result<Option<Value>, Outcome> {
         match template.only() {
+            // A null is kept, because in a body it can mean "clear this field".
+            Some(Placeholder::Named(name)) => Ok(self.arguments.get(name).cloned()),
             Some(only) => self.value(only),
             None => Ok(Some(self.text(template, str::to_owned)?.into())),
         }

@@ -58,6 +58,11 @@ pub trait ToolSource {
         matches!(callee, Callee::Function(name) if *name == tool.name)
     }
 
+    /// Refuses a call that could not be carried out as it is written, so that nobody is asked to approve it.
+    fn ensure_sendable(&self, _arguments: &Value, _caller: &Caller) -> Result<(), Outcome> {
+        Ok(())
+    }
+
     /// Carries out a call. The engine asks for this only if the tool runs on the server.
     fn call<'a>(
         &'a self,
@@ -108,6 +113,12 @@ impl Tool {
             );
         }
         Ok(())
+    }
+
+    pub fn read_arguments(&self, text: &str, caller: &Caller) -> Result<Value, Outcome> {
+        let arguments = self.parameters.read_arguments(text).map_err(|problem| Outcome::invalid(&problem))?;
+        self.source.ensure_sendable(&arguments, caller)?;
+        Ok(arguments)
     }
 
     pub async fn call(&self, host: &dyn Host, arguments: &Value, context: &CallContext) -> Outcome {

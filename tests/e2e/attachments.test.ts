@@ -69,6 +69,17 @@ describe("attachments", { concurrency: true }, () => {
     assert.equal((await chat.turn()).last.status, "completed");
   });
 
+  test("are sent as what their first bytes say that they are", async () => {
+    const bytes = Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex"), png]);
+    for (const label of ["image/jpeg", "application/pdf", "application/octet-stream"]) {
+      const chat = stage.chat("sees");
+      await chat.turn(withParts(chat, { type: "image", url: dataUrl(label, bytes) }));
+      assert.equal(chat.requests[0].body.input[0].content[1].image_url, dataUrl("image/png", bytes));
+    }
+    const heic = { type: "image", url: dataUrl("image/jpeg", Buffer.from("\0\0\0\x18ftypheic")) };
+    assertRefused(await stage.chat("sees").post({ input: [heic] }), 400, "invalid_request");
+  });
+
   test("base64 as a command-line tool leaves it is accepted", async () => {
     const chat = stage.chat("sees");
     const wrapped = png.toString("base64").replaceAll("=", "").replace(/.{76}/g, "$&\r\n");

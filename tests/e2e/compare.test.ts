@@ -15,7 +15,7 @@ const stage = await shared(
       AGENT_NEW: { tools, instructions: "New rules." },
       AGENT_OLD_JSON: { provider: "chat", output_schema },
       AGENT_NEW_JSON: { output_schema },
-      TOOL_REFUND: { http: { url } },
+      TOOL_REFUND: { parameters: { type: "object", properties: { order: {} } }, http: { url } },
     },
   })),
 );

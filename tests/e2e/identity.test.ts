@@ -12,6 +12,7 @@ const stage = await shared(
       AGENT_OPEN: { visitors: true, tools: { note: "allow" } },
       AGENT_MEMBERS: { tools: { note: "ask" } },
       AGENT_STAFF: { require: { "org.groups": "staff", verified: true }, tools: { note: "ask" } },
+      AGENT_SCOPED: { require: { scp: "Chat.Use", scope: ["a", "b"], team: "red" } },
       AGENT_OFF: { enabled: false },
       TOOL_NOTE: { http: { url } },
     },
@@ -61,6 +62,16 @@ describe("a visitor", { concurrency: true }, () => {
 });
 
 describe("a signed-in user", { concurrency: true }, () => {
+  test("holds each scope that `scope` or `scp` lists, but no other claim is split", async () => {
+    const claims = { scp: "Profile.Read Chat.Use", scope: "openid b", team: "red" };
+    const admits = async (changed) =>
+      (await agentsOf(baton.user("a", { ...claims, ...changed }))).includes("scoped");
+    assert.deepEqual(
+      await Promise.all([{}, { scp: ["Chat.Use"] }, { scp: "Chat.User" }, { team: "not red" }].map(admits)),
+      [true, true, false, false],
+    );
+  });
+
   test("needs every claim that the agent requires", async () => {
     assert.deepEqual(await agentsOf(baton.user("a", STAFF)), ["members", "open", "staff"]);
     for (const claims of [{}, { ...STAFF, verified: "true" }, { ...STAFF, org: { groups: ["staffing"] } }]) {

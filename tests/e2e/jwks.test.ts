@@ -18,15 +18,16 @@ async function newKey(alg, kid) {
   };
 }
 
-const [rsa, ec, edwards, stranger] = await Promise.all([
+const [rsa, ec, edwards, unlisted, stranger] = await Promise.all([
   newKey("RS256", "rsa"),
   newKey("ES256", "ec"),
   newKey("EdDSA", "edwards"),
+  newKey("ES384", "unlisted"),
   newKey("RS256", "rsa"),
 ]);
 
 async function startWithIssuer(vars = {}) {
-  const issuer = await startToolServer(() => ({ keys: [edwards.jwk, rsa.jwk, ec.jwk] }));
+  const issuer = await startToolServer(() => ({ keys: [unlisted.jwk, edwards.jwk, rsa.jwk, ec.jwk] }));
   const auth = {
     AUTH_SECRET: undefined,
     AUTH_JWKS_URL: issuer.url,
@@ -66,6 +67,19 @@ describe("tokens checked by JWKS", { concurrency: true }, () => {
     assert.equal(issuer.calls.length, 1);
   });
 
+  test("are accepted with EdDSA, unless AUTH_ALGORITHMS leaves it out", async () => {
+    assert.equal((await plain.present(edwards.sign())).status, 200);
+    assert.equal((await access.present(edwards.sign())).status, 401);
+    assert.equal((await plain.present(edwards.sign({}, { kid: "rsa" }))).status, 401);
+  });
+
+  test("may name the app in `client_id`, as Cognito's do, if they name it nowhere else", async () => {
+    const statusOf = async (claims) => (await plain.present(rsa.sign(claims))).status;
+    assert.equal(await statusOf({ aud: undefined, client_id: "baton" }), 200);
+    assert.equal(await statusOf({ aud: undefined, client_id: "other" }), 401);
+    assert.equal(await statusOf({ aud: "other", client_id: "baton" }), 401);
+  });
+
   test("name the same user whichever key signed them, and the operator finds that user", async () => {
     const { baton } = plain;
     await baton.client(rsa.sign()).turn("mine", "Hello");
@@ -85,7 +99,7 @@ describe("tokens checked by JWKS", { concurrency: true }, () => {
     ["a visitor's subject", () => ec.sign({ sub: "visitor:1" }), /visitor/],
     ["a stranger's signature", () => stranger.sign(), /signature/],
     ["the id of a key of another kind", () => rsa.sign({}, { kid: "ec" }), /signature/],
-    ["an algorithm that is not listed", () => edwards.sign(), /algorithm|supported/],
+    ["an algorithm that is not listed", () => unlisted.sign(), /algorithm|supported/],
     ["no signature", () => new UnsecuredJWT(claimsWith()).encode(), /supported/],
     [
       "the public key as a shared secret",

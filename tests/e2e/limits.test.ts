@@ -17,7 +17,7 @@ const stage = await shared(
     vars: {
       AGENT_A: { tools, max_steps: 3 },
       AGENT_BRIEF: { tools, turn_timeout_ms: 1500 },
-      TOOL_LOOK: { http: { url } },
+      TOOL_LOOK: { parameters: { type: "object", additionalProperties: true }, http: { url } },
       TOOL_SLIM: { http: { url }, pick: ["id"] },
       TOOL_ASK: { http: { url } },
     },

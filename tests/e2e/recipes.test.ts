@@ -47,7 +47,7 @@ test("the support agent sees only its shopper's orders, and refunds only after r
 
   baton.upstream.queue([{ call: "cancel_order", arguments: { order: "../../shopper-2/orders/B2" } }], "No.");
   const prying = await shopper.turn("help", "Cancel somebody else's.");
-  await (await shopper.answer("help", prying.turnId, approval(prying))).collect();
+  assert.equal(prying.last.status, "completed");
   assert.equal(sent().length, 3);
 });
 

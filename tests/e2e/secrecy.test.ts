@@ -24,9 +24,10 @@ const stage = await shared(
       AGENT_CHAT: { instructions, provider: "chat", output_schema: objectOf({ n: { type: "integer" } }) },
       TOOL_ACCOUNT: {
         description: hidden("DESCRIPTION"),
+        parameters: { type: "object", properties: { note: { type: "string" } } },
         http: { url: `${url}/${hidden("PATH")}`, headers: { "x-key": { secret: "MY_TOOL_KEY" } } },
       },
-      TOOL_REFUND: { http: { url } },
+      TOOL_REFUND: { parameters: objectOf({ why: { type: "string" } }), http: { url } },
       TOOL_CRM: {
         hosted: {
           type: "mcp",

@@ -79,6 +79,16 @@ describe("structured output", { concurrency: true }, () => {
       [objectOf({ inner: { type: "object" } }), /\/properties\/inner.*additionalProperties = false/],
       [objectOf({ x: { oneOf: [{ type: "string" }] } }), /\/properties\/x.*`oneOf`/],
       [objectOf({ x: { type: "text" } }), /not a valid JSON Schema/],
+      ...Object.entries({
+        propertyNames: { maxLength: 9 },
+        minProperties: 1,
+        maxProperties: 1,
+        contains: {},
+        prefixItems: [{}],
+        unevaluatedItems: false,
+        unevaluatedProperties: false,
+        dependencies: {},
+      }).map(([keyword, value]) => [{ ...schema, [keyword]: value }, new RegExp(`not allow \`${keyword}\``)]),
     ];
     const vars = wrong.map(([output_schema], index) => [`AGENT_A${index}`, { model: "m", output_schema }]);
     await using baton = await startBaton({ vars: Object.fromEntries(vars) });

@@ -126,7 +126,13 @@ describe("the tool loop", { concurrency: true }, () => {
 
   for (const [status, body, result, told] of [
     [404, "No such order", "error", "The tool failed with HTTP 404: No such order"],
-    [500, "stack trace", "error", "The tool failed with HTTP 500."],
+    [
+      500,
+      "stack trace",
+      "unknown",
+      "The call was sent, but it has no result: the tool failed with HTTP 500. It may have taken effect. " +
+        "Do not repeat it without checking, or asking the user.",
+    ],
     [302, null, "error", "The tool failed with HTTP 302, a redirect, which is not followed."],
     [204, null, "ok", "Done (HTTP 204, with no body)."],
   ]) {

@@ -13,6 +13,7 @@ const parameters = {
     count: { type: "integer" },
     tags: { type: "array" },
   },
+  additionalProperties: true,
 };
 const TOOLS = {
   TOOL_FIND: {
@@ -83,16 +84,19 @@ describe("a tool's request", { concurrency: true }, () => {
   });
 
   test("is a POST of the other arguments, with fixed fields that the model cannot override", async () => {
-    const { sent } = await run("change", { id: "A-1", count: 3, note: "hi", tenant: "other", Live: false });
+    const { sent } = await run("change", { id: "A-1", count: 3, note: "hi" });
     assert.deepEqual([sent.method, sent.target], ["POST", "/orders/A-1"]);
     assert.deepEqual(sent.body, { tenant: "acme", line: { amount: 3 }, live: true, note: "hi" });
+    for (const fixed of [{ tenant: "other" }, { Live: false }]) {
+      const refused = await run("change", { id: "A-1", ...fixed });
+      assert.deepEqual([refused.status, refused.sent], ["invalid_arguments", undefined]);
+    }
   });
 
   test("keeps the model's words as text", async () => {
     const { chat, sent } = await run("find", {
       id: "a/b?c=#é {user}",
       note: "x\r\nx-admin: 1",
-      owner: "boss",
     });
     assert.equal(sent.target, `/orgs/acme/orders/a%2Fb%3Fc%3D%23%C3%A9%20%7Buser%7D?owner=${chat.sub}`);
     assert.equal(sent.headers["x-admin"], undefined);

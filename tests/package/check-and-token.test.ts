@@ -3,6 +3,8 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { decodeJwt } from "jose";
+import { readProject } from "../../cli/project.ts";
+import { sameZoneProblems } from "../../cli/same-zone.ts";
 import { installPackage } from "./support/index.ts";
 
 const { project: top } = installPackage();
@@ -96,4 +98,32 @@ test("check passes on workerd's reason for not starting", async () => {
   const { code, stderr } = await project.run("npx baton check");
   assert.equal(code, 2);
   assert.match(stderr, /Invalid compatibility date: 01\.12\.2026/);
+});
+
+test("check fails on what looks like a mistake, or would break only once deployed", async () => {
+  const project = await top.initialised("suspect");
+  const many = Array.from({ length: 128 }, (_, index) => `OWN_${index} = "x"`).join("\n");
+  project.replace(
+    "wrangler.toml",
+    "[vars]",
+    `[vars]\nALLOWED_ORIGIN = "*"\nNOTICE = "${"x".repeat(5200)}"\n${many}`,
+  );
+  const { code, stdout, stderr } = await project.run("npx baton check --json");
+  const { ok, problems } = JSON.parse(stdout);
+  assert.deepEqual([code, ok, problems.length], [1, false, 3]);
+  assert.match(problems.join("\n"), /mean ALLOWED_ORIGINS.*too many variables.*NOTICE: .*5 KB/s);
+  assert.match(stderr, /The Free plan takes 64/);
+});
+
+test("check wants the flag that lets a tool be a Worker on the same zone, which init writes", async () => {
+  const { folder } = await top.initialised("zone");
+  const initial = await readProject({ config: join(folder, "wrangler.toml") });
+  const hosts = { TOOL_ZONE: "api.shop.example", TOOL_OTHER: "myshop.example" };
+  const tools = Object.entries(hosts).map(([name, host]) => [name, { http: { url: `https://${host}/` } }]);
+  const project = { ...initial, vars: Object.fromEntries(tools), routes: ["chat.shop.example/*"] };
+  assert.deepEqual(sameZoneProblems(project), []);
+
+  const [problem, ...others] = sameZoneProblems({ ...project, compatibilityFlags: [] });
+  assert.match(problem, /^TOOL_ZONE: .*global_fetch_strictly_public/);
+  assert.deepEqual(others, []);
 });

@@ -79,3 +79,14 @@ test("a string is the output as it is, and a function that is missing is named i
   assert.match(await toldOf("1001", chat), /500/);
   await chat.server.process.prints(/order_status failed:.*There are: \/renamed/s);
 });
+
+test("a function gets a number that JavaScript would round as a string of its digits", async (t) => {
+  const project = await top.initialised("digits", "--tools");
+  project.replace("worker.ts", /order_status\(.*\n\}\);/s, "order_status: (args) => args });");
+  project.replace("wrangler.toml", /order = \{ type = "string"/, 'order = { type = "integer"');
+  const { simulator, env } = await provider(t);
+  const server = await project.dev(t, { env });
+  simulator.queue([{ call: "order_status", arguments: '{"order":1311768467463790321}' }], "Done.");
+  await server.say("Where is it?");
+  assert.equal(simulator.requests.at(-1).context.at(-1).output, '{"order":"1311768467463790321"}');
+});

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_protocol::error::Code;
 use baton_protocol::event::{Event, Notice, Status};
 use baton_protocol::fold::Fold;
-use baton_protocol::json::wire_name;
 use baton_protocol::ids::CallId;
+use baton_protocol::json::wire_name;
 use serde_json::{Value, json};
 
 use crate::client::{ADMIN_CHAT, CHAT, Client, Tab};

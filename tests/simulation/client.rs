@@ -56,7 +56,10 @@ impl Client {
                 Handling::Reply(response) => Ok(host.deliver(response)),
                 Handling::Forward(forward) => host.fetch(Outgoing { body: payload(), ..forward.request }).await,
             };
-            self.world.trace(&format!("{method} {path} {body} -> {:?}", reply.as_ref().map(|reply| reply.status().as_u16()).ok()));
+            self.world.trace(&format!(
+                "{method} {path} {body} -> {:?}",
+                reply.as_ref().map(|reply| reply.status().as_u16()).ok()
+            ));
             match reply {
                 Ok(reply) if reply.status().as_u16() != 503 => return reply,
                 _ => self.world.pause(500).await,

@@ -109,7 +109,10 @@ async fn conversation(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> 
     let host = FakeHost { world: world.clone(), process: world.process.get(), gate: None };
     world.clock.spawn(host.process, async move {
         let response = object.handle(request(outgoing)).await;
-        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }.sync().await.unwrap();
+        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }
+            .sync()
+            .await
+            .unwrap();
         drop(sender.send(host.deliver(response)));
     });
     receiver.await.map_err(|_| lost())

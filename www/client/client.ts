@@ -1,4 +1,5 @@
 import { requester, type RequestOptions, type TokenSource } from "./http.ts";
+import { parseJson } from "./json.ts";
 import { follow, type StreamOptions } from "./stream.ts";
 import type { AgentList, Answer, ConversationList, History, TurnEvent, TurnRequest } from "./types.ts";
 
@@ -18,7 +19,7 @@ export const randomId = (): string =>
 export function createClient({ baseUrl = "", token }: ClientOptions = {}) {
   const request = requester(baseUrl, token);
   const json = async <T>(path: string, options?: RequestOptions): Promise<T> =>
-    (await request(path, options)).json();
+    parseJson(await (await request(path, options)).text());
   const at = (id: string, ...rest: string[]) =>
     `/v1/conversations/${[id, ...rest].map(encodeURIComponent).join("/")}`;
 

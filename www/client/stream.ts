@@ -1,4 +1,5 @@
 import { BatonError, type Requester, type RequestOptions } from "./http.ts";
+import { parseJson } from "./json.ts";
 import type { TurnEvent } from "./types.ts";
 
 export interface StreamOptions {
@@ -76,7 +77,7 @@ export async function* follow(
         signal?.throwIfAborted();
         if (line.startsWith("id:")) id = line.slice(3).trim();
         if (!line.startsWith("data:")) continue;
-        const event: TurnEvent = JSON.parse(line.slice(5));
+        const event: TurnEvent = parseJson(line.slice(5));
         if (event.type === "turn.started") turnId = event.turn_id;
         [post, lastEventId, failures] = [undefined, id, 0];
         yield { ...event, id };

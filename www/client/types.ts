@@ -401,6 +401,10 @@ export interface ErrorReply {
 export interface Health {
   ok: boolean;
   problems: string[];
+  /**
+   * These are likely mistakes. They fail `baton check`, but the Worker goes on serving users.
+   */
+  warnings?: string[];
 }
 export interface History {
   id: string;

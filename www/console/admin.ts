@@ -1,5 +1,6 @@
 import type { Client, ConfigReport, Identity } from "../client/index.ts";
 import type { RequestOptions } from "../client/http.ts";
+import { parseJson } from "../client/json.ts";
 import type { Query } from "../shared/address.tsx";
 
 export type User = Pick<Identity, "subject" | "issuer">;
@@ -11,7 +12,7 @@ export function askAbout(client: Client, user: User, path: string[], options: Re
 }
 
 export async function readAbout<T>(...args: Parameters<typeof askAbout>): Promise<T> {
-  return (await askAbout(...args)).json();
+  return parseJson(await (await askAbout(...args)).text());
 }
 
 export const conversationAddress = ({ subject, issuer }: User, c: string, turn?: string) => ({

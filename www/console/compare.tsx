@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import type { CompareLine, Totals, TurnResult } from "../client/index.ts";
+import { parseJson } from "../client/json.ts";
 import { lines } from "../client/stream.ts";
 import type { ViewProps } from "./admin.ts";
 import { AgentSelect, Badge, Busy, count, duration, Heading, Problem, Table, withFields } from "./parts.tsx";
@@ -73,7 +74,7 @@ export function Compare({ client, config }: ViewProps) {
     try {
       const response = await client.request("/v1/admin/compare", { query: { a, b }, body: cases });
       for await (const line of lines(response)) {
-        if (line.trim()) read.push(JSON.parse(line));
+        if (line.trim()) read.push(parseJson(line));
         setReport([...read]);
       }
       if (read.at(-1)?.type !== "summary") throw Error("The connection closed before the last case.");

@@ -11,6 +11,7 @@ import {
 } from "lucide";
 import { useState } from "preact/hooks";
 import type { Answer, ToolPart, ToolStatus } from "../client/index.ts";
+import { parseJson } from "../client/json.ts";
 import { Arguments } from "../shared/arguments.tsx";
 import { Icon, type Tone } from "../shared/controls.tsx";
 import { DecisionButtons } from "../shared/decision.tsx";
@@ -51,7 +52,7 @@ const gist = (args: unknown): string =>
 /** Tools often return JSON as text; it reads better laid out. */
 function readable(output: unknown): string {
   try {
-    return asText(typeof output === "string" && /^[[{]/.test(output) ? JSON.parse(output) : output);
+    return asText(typeof output === "string" && /^[[{]/.test(output) ? parseJson(output) : output);
   } catch {
     return asText(output);
   }

@@ -10,6 +10,7 @@ use baton_provider::reply::Callee;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::outcome::Outcome;
 use crate::state::turn::Speaker;
 
 pub trait Agent {
@@ -29,8 +30,8 @@ pub trait Agent {
     /// Names the tools that the model is told of.
     fn offered_tools(&self) -> Vec<&str>;
 
-    /// Parses a call's arguments, or says how they miss the tool's schema.
-    fn read_arguments(&self, callee: &Callee, arguments: &str) -> Result<Value, String>;
+    /// Parses a call's arguments, or gives the outcome of a call that could not be sent as it is written.
+    fn read_arguments(&self, callee: &Callee, arguments: &str, speaker: &Speaker) -> Result<Value, Outcome>;
 
     /// Parses the final answer if the agent has an output schema, or says how it misses that schema.
     fn read_answer(&self, text: &str) -> Result<Option<Value>, String>;

@@ -74,7 +74,12 @@ impl Caller {
             Value::Object(inner) => {
                 inner.iter().all(|(name, wanted)| self.has_claim(&format!("{path}.{name}"), wanted))
             }
-            _ => self.claim(path).is_some_and(|held| members(held).iter().any(|one| members(wanted).contains(one))),
+            _ => self.claim(path).is_some_and(|held| {
+                // OAuth writes a list of scopes as one string, parted by spaces.
+                let scopes = held.as_str().filter(|_| matches!(path, "scope" | "scp")).unwrap_or_default();
+                members(held).iter().any(|one| members(wanted).contains(one))
+                    || scopes.split_whitespace().any(|scope| members(wanted).iter().any(|one| one == scope))
+            }),
         }
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::decimal::Decimal;
 use crate::limits;
 
 /// Writes one of Baton's own types. That cannot fail, because all of their map keys are strings.
@@ -18,8 +19,13 @@ pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     Ok(value)
 }
 
+/// The value is read from its text, because only then does an error say what kind of number was expected.
 pub fn convert<T: for<'a> Deserialize<'a>>(value: Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(value).map_err(explain)
+    let without_position = |problem: String| match problem.rsplit_once(" at line 1 column ") {
+        Some((problem, _)) => problem.to_owned(),
+        None => problem,
+    };
+    parse(text(&value).as_bytes()).map_err(without_position)
 }
 
 fn explain(error: serde_path_to_error::Error<serde_json::Error>) -> String {
@@ -47,10 +53,21 @@ pub fn too_deep(value: &Value) -> bool {
     deeper_than(value, limits::JSON_DEPTH)
 }
 
+/// A schema's bounds cannot be checked on such a number.
+fn has_infinite_number(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_f64().is_none(),
+        Value::Array(items) => items.iter().any(has_infinite_number),
+        Value::Object(fields) => fields.values().any(has_infinite_number),
+        _ => false,
+    }
+}
+
 /// Parses JSON from a model or a tool, and refuses it if it is too deep to store.
 pub fn foreign(text: &str) -> Result<Value, String> {
     match serde_json::from_str(text) {
         Ok(value) if too_deep(&value) => Err(format!("nested deeper than {} levels", limits::JSON_DEPTH)),
+        Ok(value) if has_infinite_number(&value) => Err("number out of range".to_owned()),
         parsed => parsed.map_err(|error| error.to_string()),
     }
 }
@@ -98,10 +115,22 @@ pub fn canonical(value: &Value, ignored: &[String]) -> Value {
             fields.into_iter().map(|(name, value)| (name.clone(), canonical(value, ignored))).collect()
         }
         Value::Array(items) => items.iter().map(|item| canonical(item, ignored)).collect(),
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15 => (float as i64).into(),
-            _ => value.clone(),
-        },
+        Value::Number(number) => {
+            let plain = Decimal::parse(number.as_str()).and_then(|decimal| decimal.to_string().parse().ok());
+            plain.map_or_else(|| value.clone(), Value::Number)
+        }
+        other => other.clone(),
+    }
+}
+
+/// Turns each number that JavaScript would round into a string of its digits, for a client whose parser is not ours.
+pub fn for_javascript(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), for_javascript(field))).collect(),
+        Value::Array(items) => items.iter().map(for_javascript).collect(),
+        Value::Number(number) if !Decimal::parse(number.as_str()).is_some_and(|it| it.fits_a_double()) => {
+            number.as_str().into()
+        }
         other => other.clone(),
     }
 }

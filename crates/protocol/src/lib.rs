@@ -4,6 +4,7 @@
 
 pub mod admin;
 pub mod ai_sdk;
+pub mod decimal;
 pub mod digest;
 pub mod encoder;
 pub mod encoding;

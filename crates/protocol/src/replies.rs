@@ -13,6 +13,9 @@ use crate::time::Instant;
 pub struct Health {
     pub ok: bool,
     pub problems: Vec<String>,
+    /// These are likely mistakes. They fail `baton check`, but the Worker goes on serving users.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -24,3 +24,24 @@ if (env.HARNESS_ANALYTICS) {
   const dataset = env[env.HARNESS_ANALYTICS];
   dataset.writeDataPoint = (point) => console.log(`data point: ${JSON.stringify(point)}`);
 }
+
+if (env.HARNESS_OBJECTS) {
+  const namespace = Object.getPrototypeOf(env.CONVERSATIONS);
+  const { getByName } = namespace;
+  namespace.getByName = function (name) {
+    const stub = getByName.call(this, name);
+    return { fetch: (url, init) => deliver(stub, url, init, name.includes(":")) };
+  };
+}
+
+async function deliver(stub, url, init, mayFault) {
+  console.log(`object request: ${JSON.stringify({ url, headers: [...new Headers(init.headers)] })}`);
+  const isStream = init.body instanceof ReadableStream;
+  // The runtime hides a lost delivery by retrying it, which it cannot do with a stream.
+  if (mayFault && env.HARNESS_OBJECTS === "lost once" && isStream)
+    throw new Error("Network connection lost.");
+  if (mayFault && env.HARNESS_OBJECTS === "delivered twice" && !isStream) {
+    await (await stub.fetch(url, init)).body?.cancel();
+  }
+  return stub.fetch(url, init);
+}

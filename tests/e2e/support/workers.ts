@@ -21,6 +21,8 @@ export interface WorkerOptions {
   assets?: boolean | string;
   /** Needed for `setKvFaults` and `kvOperations`. */
   faultyKv?: boolean;
+  /** Logs each request to a conversation's object, and can lose its first delivery or make a second. */
+  objectRequests?: "watched" | "lost once" | "delivered twice";
   /** The folder that holds the Worker. Default: build/. */
   build?: string;
 }
@@ -68,7 +70,7 @@ export function prepareWorkers(
   referee: KvReferee,
 ): (vars: Vars) => MiniflareWorkerConfig[] {
   const modules = readModules(options.build ?? inProject("build"));
-  const instrumented = options.faultyKv || options.analytics;
+  const instrumented = options.faultyKv || options.analytics || options.objectRequests;
   if (instrumented) {
     const contents = readFileSync(new URL("instrumented-entry.js", import.meta.url), "utf8");
     modules["instrumented-entry.js"] = { type: "esm", contents };
@@ -126,7 +128,7 @@ function storageBindings(): Env {
 }
 
 function optionalBindings(
-  { rateLimits, services, analytics, faultyKv }: WorkerOptions,
+  { rateLimits, services, analytics, faultyKv, objectRequests }: WorkerOptions,
   referee: KvReferee,
 ): Env {
   const env: Env = {};
@@ -141,6 +143,7 @@ function optionalBindings(
     env[analytics] = { type: "analytics-engine-dataset", name: "baton" };
     env.HARNESS_ANALYTICS = { type: "text", value: analytics };
   }
+  if (objectRequests) env.HARNESS_OBJECTS = { type: "text", value: objectRequests };
   if (faultyKv) {
     const handler = async (request: Request) =>
       Response.json(await referee.judge((await request.json()) as KvOperation));

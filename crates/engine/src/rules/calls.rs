@@ -85,9 +85,9 @@ fn judge(t: &Transition, agent: &dyn Agent, call: &Call) -> Result<Verdict, Stor
     if tool.policy == Policy::Deny {
         return Ok(Verdict::Refuse(Outcome::denied("this tool is not allowed in this conversation.")));
     }
-    let arguments = match agent.read_arguments(&call.callee, arguments_text(&call.arguments)) {
+    let arguments = match agent.read_arguments(&call.callee, arguments_text(&call.arguments), &t.turn.work.speaker) {
         Ok(arguments) => arguments,
-        Err(problem) => return Ok(Verdict::Refuse(Outcome::invalid(&problem))),
+        Err(refusal) => return Ok(Verdict::Refuse(refusal)),
     };
     if !tool.is_idempotent
         && let Some(result) = side_effects::recorded_result(t, call)?

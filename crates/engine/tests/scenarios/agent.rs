@@ -1,6 +1,6 @@
 //! An agent whose settings a scenario can change at any moment, as a deploy would.
 
-use baton_engine::{Agent, Health, Route, Settings, Speaker, StateMode, ToolRules};
+use baton_engine::{Agent, Health, Outcome, Route, Settings, Speaker, StateMode, ToolRules};
 use baton_protocol::event::Runs;
 use baton_protocol::policy::Policy;
 use baton_protocol::time::{DAY, Instant, MINUTE};
@@ -77,8 +77,8 @@ impl Agent for TestAgent {
         self.tools.iter().map(|tool| tool.name).collect()
     }
 
-    fn read_arguments(&self, _: &Callee, arguments: &str) -> Result<Value, String> {
-        serde_json::from_str(arguments).map_err(|error| error.to_string())
+    fn read_arguments(&self, _: &Callee, arguments: &str, _: &Speaker) -> Result<Value, Outcome> {
+        serde_json::from_str(arguments).map_err(|error| Outcome::invalid(&error.to_string()))
     }
 
     fn read_answer(&self, _: &str) -> Result<Option<Value>, String> {

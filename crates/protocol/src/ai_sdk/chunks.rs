@@ -187,7 +187,7 @@ impl Chunks {
                     send(out, self.input("tool-input-start", &call_id, &name, None));
                     send(
                         out,
-                        json!({ "type": "tool-input-delta", "toolCallId": call_id, "inputTextDelta": arguments.to_string() }),
+                        json!({ "type": "tool-input-delta", "toolCallId": call_id, "inputTextDelta": json::for_javascript(&arguments).to_string() }),
                     );
                 }
                 self.fresh.insert(call_id);
@@ -218,7 +218,7 @@ impl Chunks {
         let mut chunk =
             json!({ "type": kind, "toolCallId": call_id, "toolName": name, "providerExecuted": true, "title": title });
         if let (Some(fields), Some(input)) = (chunk.as_object_mut(), input) {
-            fields.insert("input".to_owned(), input.clone());
+            fields.insert("input".to_owned(), json::for_javascript(input));
         }
         chunk
     }

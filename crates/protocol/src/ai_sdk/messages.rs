@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::parts::{error_text, metadata, ran_before_part, review_part, source_part, without_nulls};
 use crate::event::{Event, Need, Runs, ToolStatus};
 use crate::ids::{CallId, MessageId, TurnId};
+use crate::json::for_javascript;
 use crate::replies::{History, HistoryTurn};
 use crate::requests::{Input, PartKind, ShownPart};
 
@@ -89,7 +90,11 @@ fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
             "providerExecuted": runs != Runs::Client,
         }),
         Event::ToolCalled { call_id, arguments, .. } => {
-            return update(parts, &call_id, |_| json!({ "state": "input-available", "input": arguments }));
+            return update(
+                parts,
+                &call_id,
+                |_| json!({ "state": "input-available", "input": for_javascript(&arguments) }),
+            );
         }
         Event::ToolAnswered { call_id, approved: false, .. } => {
             return update(parts, &call_id, |_| json!({ "approval": { "id": call_id, "approved": false } }));

@@ -1,0 +1,50 @@
+//! Turns the bytes of a tool's reply into text.
+
+use encoding_rs::{Encoding, UTF_8};
+
+/// A browser looks this far into a page for the encoding that the page itself declares.
+const DECLARATION_BYTES: usize = 1024;
+const BINARY_TYPES: [&str; 6] = ["image/", "audio/", "video/", "font/", "application/pdf", "application/zip"];
+
+/// Gives None if the bytes are not text. A byte order mark outranks a declared encoding, and the default is UTF-8.
+pub fn text(content_type: &str, bytes: &[u8]) -> Option<String> {
+    let media_type = media_type(content_type);
+    let is_markup = media_type.ends_with("xml") || media_type.ends_with("html");
+    if !is_markup && BINARY_TYPES.iter().any(|binary| media_type.starts_with(binary)) {
+        return None;
+    }
+    let declared = named_after("charset=", content_type).or_else(|| is_markup.then(|| declared_within(bytes))?);
+    let (text, ..) = declared.unwrap_or(UTF_8).decode(bytes);
+
+    // Servers label files as text, and text as `application/octet-stream`, so the content has the last word.
+    let claims_to_be_text = is_markup || media_type.starts_with("text/") || media_type.ends_with("json");
+    let is_noise = |it: &char| match it {
+        '\0'..='\x08' | '\x0E'..='\x1A' => true,
+        &char::REPLACEMENT_CHARACTER => !claims_to_be_text,
+        _ => false,
+    };
+    let is_noisy = text.chars().filter(is_noise).count() > 1 + text.chars().count() / 20;
+    (!is_noisy).then(|| text.into_owned())
+}
+
+pub fn media_type(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_lowercase()
+}
+
+fn declared_within(markup: &[u8]) -> Option<&'static Encoding> {
+    let head = String::from_utf8_lossy(markup.get(..DECLARATION_BYTES).unwrap_or(markup)).to_lowercase();
+    let declared = head.split('<').find_map(|tag| match tag.split_once('>')?.0 {
+        tag if tag.starts_with("?xml") => named_after("encoding=", tag),
+        tag if tag.starts_with("meta") => named_after("charset=", tag),
+        _ => None,
+    });
+    // A declaration that could be read as ASCII is wrong if it says UTF-16, and this gives UTF-8 for that.
+    declared.map(Encoding::output_encoding)
+}
+
+fn named_after(key: &str, text: &str) -> Option<&'static Encoding> {
+    let text = text.to_lowercase();
+    let label =
+        text.split_once(key)?.1.trim_start_matches(['"', '\'', ' ']).split(['"', '\'', ' ', ';', '/']).next()?;
+    Encoding::for_label_no_replacement(label.as_bytes())
+}
