@@ -310,7 +310,7 @@ fn arguments_cannot_change_a_tools_host_path_or_headers() {
     let fields = serde_json::from_value(tool["http"].clone()).unwrap();
     let endpoint = &endpoint::load(fields, Kind::Http, &tool["parameters"], &Bindings::default()).unwrap();
     let mut sent = 0;
-    each_value(json!({ "id": "..a", "q": "b", "team": "blue", "owner": "other" }), |_, arguments| {
+    each_value(json!({ "id": "..a", "q": "b", "teams": "blue", "owners": "other" }), |_, arguments| {
         let Ok(request) = request::build(endpoint, &arguments, &context()) else { return };
         let url = url::Url::parse(&request.url).unwrap();
         let segments: Vec<_> = url.path_segments().unwrap().collect();
@@ -326,4 +326,7 @@ fn arguments_cannot_change_a_tools_host_path_or_headers() {
         sent += 1;
     });
     assert!(sent > ROUNDS / 2);
+    for fixed in ["team", "owner"] {
+        assert!(request::build(endpoint, &json!({ "id": "a", fixed: "other" }), &context()).is_err());
+    }
 }
