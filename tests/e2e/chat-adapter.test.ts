@@ -102,8 +102,8 @@ describe("Chat Completions", { concurrency: true }, () => {
     });
   }
 
-  test("leaves think tags in the text", async () => {
-    const text = "<think>Hm.</think> Yes.";
+  test("leaves think tags in the text, once the answer has begun", async () => {
+    const text = "Write <think>Hm.</think> Yes.";
     assert.equal((await stage.chat("chat").queue(text).turn()).last.output_text, text);
   });
 

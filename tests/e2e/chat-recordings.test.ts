@@ -45,10 +45,11 @@ function meaningOf(chunks) {
     return [joined("name"), JSON.parse(joined("arguments"))];
   });
   const usage = chunks.map((chunk) => chunk.usage ?? chunk.x_groq?.usage).findLast(Boolean);
+  const [, thought, answer] = /^(?:<think>(.*?)<\/think>\s*)?(.*)$/s.exec(texts(all("content")));
   return {
     outcome: calls.length > 0 ? "incomplete: max_steps" : "completed",
-    text: texts(all("content")),
-    reasoning: dialects.map(texts).find(Boolean) ?? "",
+    text: answer,
+    reasoning: dialects.map(texts).find(Boolean) ?? thought ?? "",
     calls,
     citations: all("annotations").map(({ url_citation }) => url_citation.url),
     usage: {

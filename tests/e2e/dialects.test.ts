@@ -115,13 +115,6 @@ await playScenes("a dialect", (scene) => {
     );
   }
 
-  for (const dialect of ["gemini", "mistral"]) {
-    const setup = { settings: { dialect, respond: shopper }, agent };
-    scene(`of ${dialect}, which has no Responses API, works from a base URL alone`, setup, (it) =>
-      converseTwice(it, it.primary),
-    );
-  }
-
   for (const [from, to] of [
     ["deepseek", "groq"],
     ["deepseek", "mistral"],

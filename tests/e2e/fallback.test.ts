@@ -55,7 +55,7 @@ describe("fallback", { concurrency: true }, () => {
       chat.tool = () => "receipt 9";
       await chat.turn();
       const turn = await chat.turn({ input: "Pay it." });
-      assert.deepEqual([turn.last.output_text, notices(turn)], ["Paid.", ["provider_fallback"]]);
+      assert.deepEqual([turn.last.output_text, notices(turn)], ["Paid.", ["provider_retry", "provider_fallback"]]);
       assert.deepEqual(providersAsked(chat), [...Array(5).fill(from), to]);
       const last = chat.requests.at(-1);
       assert.deepEqual(storyOf(last), [chat.greeting, "First.", "Pay it.", "pay()", "receipt 9"]);
@@ -81,7 +81,7 @@ describe("fallback", { concurrency: true }, () => {
     const cut = { output: "Never mind all of these words", cut: { afterEvents: 7, clean: true } };
     const chat = stage.chat("cut").queue(cut, cut, cut, "Whole.");
     const turn = await chat.turn();
-    assert.deepEqual([turn.text, notices(turn)], ["Whole.", ["provider_fallback"]]);
+    assert.deepEqual([turn.text, notices(turn)], ["Whole.", ["provider_retry", "provider_fallback"]]);
     assert.deepEqual(storyOf(chat.requests.at(-1)), [chat.greeting]);
     assert.ok((await chat.reloaded()).events.some(({ code }) => code === "provider_fallback"));
   });

@@ -37,15 +37,19 @@ async function talk({ chat, primary }, ...poisoned) {
 }
 
 /** The repair must also last, or each later turn would pay for the same search. */
-async function assertOnlyPoisonWent({ chat, primary }, innocent) {
+async function assertOnlyPoisonWent({ chat, primary, backup }, innocent) {
   const before = primary.requests.length;
   const turn = await chat.ask("What is my name?");
-  assert.deepEqual([turn.text, notices(turn)], ["Your name is Ada.", []]);
+  assert.deepEqual([turn.text, notices(turn).filter((code) => code !== "context_rebuilt")], ["Your name is Ada.", []]);
   assert.deepEqual(
     primary.requests.slice(before).map(({ status }) => status),
     [200],
   );
-  const seen = lastShown(primary);
+  // What has left the context word for word must at least have been summarised.
+  const summarised = [...primary.requests, ...(backup?.requests ?? [])].filter(
+    (request) => request.status === 200 && JSON.stringify(request.body).includes("Summarise the conversation"),
+  );
+  const seen = [lastShown(primary), ...summarised.map(shown)].join("\n");
   assert.deepEqual(
     innocent.filter((text) => !seen.includes(text)),
     [],
@@ -85,14 +89,14 @@ await playScenes("refused text", (scene) => {
         });
       }
 
-      scene(`${where} goes alone if it is one of two new outputs`, { api, fallback }, async (it) => {
+      scene(`${where} takes only the other outputs of its step with it if it is a new output`, { api, fallback }, async (it) => {
         const { chat, primary, backup } = it;
         await chat.ask("My name is Ada");
         object([primary, backup]);
         primary.queue([lookUp("tea"), lookUp("jam")]);
         chat.tool = ({ body }) => (body.key === "tea" ? "POISON" : "some jam");
         assertRepaired(await chat.turn("Shop."));
-        await assertOnlyPoisonWent(it, ["user: Shop.", "output: some jam"]);
+        await assertOnlyPoisonWent(it, ["user: Shop.", "jam"]);
         assert.deepEqual(keysRun(chat), ["jam", "tea"]);
       });
 

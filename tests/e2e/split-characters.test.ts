@@ -33,10 +33,10 @@ await playScenes("an emoji", (scene) => {
       assert.match(lastShown(primary), /^call: look_up \{"key":"😀"\}$/m);
     });
 
-    scene(`over ${api} whose other half never comes is U+FFFD`, { api }, async ({ chat, primary }) => {
+    scene(`over ${api} whose other half never comes is dropped`, { api }, async ({ chat, primary }) => {
       primary.queue([{ text: [`a${HIGH}`, "b", `${LOW}c`, HIGH] }]);
       const turn = await chat.ask();
-      assert.deepEqual([turn.text, turn.last.output_text], Array(2).fill("a\ufffdb\ufffdc\ufffd"));
+      assert.deepEqual([turn.text, turn.last.output_text], Array(2).fill("abc"));
     });
 
     scene(

@@ -24,7 +24,7 @@ fn decode(api: Api, events: &[Value]) -> Result<(Reply, usize), Fault> {
             return Ok((*reply, shown.count()));
         }
     }
-    unreachable!("[DONE] ends every stream")
+    panic!("[DONE] ends every stream")
 }
 
 fn assert_gives(api: Api, events: &[Value], expected: &Calls, case: &str) {

@@ -59,8 +59,8 @@ pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usa
         Closing::Fault(fault) => {
             let Fault { code, http_status, provider_code, message, .. } = fault.clone();
             end.fault = Some(FaultRecord { code, http_status, provider_code, message });
-            // Some servers accept a request, and only then say that it is over a limit.
-            let is_over_limit = matches!(code, Code::UpstreamRateLimited | Code::QuotaExceeded);
+            // Some servers accept a request, and only then say that it is over the rate limit.
+            let is_over_limit = code == Code::UpstreamRateLimited;
             if was_turned_away(request, fault) || (is_over_limit && t.turn.draft.streamed_bytes == 0) {
                 end.usage = Usage::default();
             }

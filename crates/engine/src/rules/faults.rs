@@ -13,7 +13,7 @@ use super::{backoff, delays, items, probes, repairs, steps};
 use crate::agent::StateMode;
 use crate::commit::Effect;
 use crate::state::attempt::{Attempt, RETRIES, Request, Scope};
-use crate::state::context::Omit;
+use crate::state::context::{Omit, Position};
 use crate::transcript::StorageError;
 
 /// Azure has been seen to find a response only 33 seconds after it completed.
@@ -44,7 +44,10 @@ pub fn retry_or_repair(t: &mut Transition, mut attempt: Attempt, fault: Fault) -
     };
     let Some(delay) = delay else { return Ok(Next::Repair(attempt, fault)) };
     steps::discard_draft(t);
-    delays::tell(t, Notice::ProviderRetry);
+    // The first wait for a pointer is usual, and too short to notice.
+    if fault.cause == Cause::Transient || attempt.retries_left < RETRIES {
+        delays::tell(t, Notice::ProviderRetry);
+    }
     attempt.retries_left = attempt.retries_left.saturating_sub(1);
     attempt.purpose = Purpose::Retry;
     Ok(backoff::wait(t, attempt, delay))
@@ -69,10 +72,12 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
         return Ok(Next::Request(attempt));
     }
     match fault.cause {
-        // The error only seemed to be about an attachment.
-        Cause::Attachment if !input_has_attachment(t, &attempt)? => {
+        // The error may only have seemed to be about an attachment.
+        Cause::Attachment if fault.code != Code::InputRejected || !input_has_attachment(t, &attempt)? => {
             Ok(Next::Repair(attempt, Fault { cause: Cause::Unexplained, code: Code::UpstreamRejected, ..fault }))
         }
+        // There is no earlier reply that could be the Item.
+        Cause::Item if attempt.trial.accepted == Position::default() => Ok(Next::GiveUp(attempt, fault)),
         // Another model may take the conversation whole, which is better than any repair that is left.
         Cause::Unexplained | Cause::Item if steps::has_fallback(t) => Ok(Next::GiveUp(attempt, fault)),
         Cause::Unexplained | Cause::Item | Cause::Input | Cause::Policy if attempt.refused_scope.is_none() => {

@@ -297,7 +297,7 @@ impl Chat {
                 self.summary_requests += 1;
                 text
             }
-            Question::Rejoin(_) => unreachable!(),
+            Question::Rejoin(_) => panic!("a rejoined response has no request"),
         };
     }
 }

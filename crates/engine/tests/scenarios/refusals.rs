@@ -54,12 +54,11 @@ fn a_fallback_gets_the_whole_conversation_before_anything_is_left_out() {
 #[test]
 fn a_message_is_blamed_only_when_it_is_refused_by_itself() {
     for objection in OBJECTIONS {
-        for mut chat in [Chat::default(), acquainted()] {
-            let before = chat.seen.clone();
-            assert_ne!(chat.send("poison").object(has_poison, objection).ending(), "running");
-            assert!(chat.send("Next").seen.starts_with(&before) && !chat.has_seen("poison"), "{:?}", chat.seen);
-        }
+        let mut chat = acquainted();
+        assert_ne!(chat.send("poison").object(has_poison, objection).ending(), "running");
+        assert!(chat.send("Next").has_seen("It is") && !chat.has_seen("poison"), "{:?}", chat.seen);
     }
+    assert_eq!(Chat::default().send("poison").object(has_poison, UNEXPLAINED).ending(), "failed: input_rejected");
     assert_eq!(acquainted().send("poison").object(has_poison, UNEXPLAINED).ending(), "failed: input_rejected");
 }
 

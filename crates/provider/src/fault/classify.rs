@@ -44,9 +44,11 @@ pub fn classify(Signs { status, codes, param, message }: Signs) -> (Cause, Code)
         _ if coded(&["encrypted_content", "container"]) || says(ITEM) => (Cause::Item, Code::UpstreamRejected),
         _ if status == Some(413) || says(OVERFLOW) => (Cause::Overflow, Code::ContextOverflow),
         _ if !is_bad_request => (Cause::Provider, Code::UpstreamRejected),
-        _ if may_be_of_input && (coded(&["image", "_file", "base64"]) || says(ATTACHMENT)) => {
+        _ if may_be_of_input && (coded(&["image", "_file", "base64"]) || (!param.is_empty() && says(ATTACHMENT))) => {
             (Cause::Attachment, Code::InputRejected)
         }
+        // Words alone are enough to try without old attachments, but not to blame the user's message.
+        _ if param.is_empty() && says(ATTACHMENT) => (Cause::Attachment, Code::UpstreamRejected),
         None if !coded(&["invalid_"]) => (Cause::Transient, Code::UpstreamError),
         _ if !may_be_of_input || (param.is_empty() && says(SETTING)) => (Cause::Provider, Code::UpstreamRejected),
         _ if param.is_empty() => (Cause::Unexplained, Code::UpstreamRejected),
