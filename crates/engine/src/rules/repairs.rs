@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use baton_protocol::admin::Purpose;
-use baton_protocol::event::{Notice, Status};
+use baton_protocol::error::Code;
+use baton_protocol::event::Notice;
 use baton_protocol::ids::TurnNumber;
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
@@ -15,7 +16,7 @@ use super::{items, steps};
 use crate::agent::StateMode;
 use crate::state::attempt::{Attempt, Repair, Summary};
 use crate::state::context::{Context, Omit, Position};
-use crate::state::turn::Turn;
+use crate::state::turn::{Ending, Turn};
 use crate::transcript::StorageError;
 
 fn ladder(fault: &Fault) -> &'static [Repair] {
@@ -99,9 +100,8 @@ fn change_for(
         }
         Repair::Withhold(what) => omission(t, attempt, what, context.accepted..limit),
         Repair::WithholdSuspect => {
-            let has_failed = |turn: &Turn| turn.status() == Status::Failed;
-            let Some(previous) = turn_before(t, t.turn)?.filter(has_failed) else { return Ok(None) };
-            if steps::has_fallback(t) || turn_before(t, &previous)?.filter(has_failed).is_none() {
+            let Some(previous) = turn_before(t, t.turn)?.filter(may_have_been_refused) else { return Ok(None) };
+            if steps::has_fallback(t) || turn_before(t, &previous)?.filter(may_have_been_refused).is_none() {
                 return Ok(None);
             }
             omission(t, attempt, Omit::Content, context.accepted..Position::start_of(previous.number))
@@ -110,6 +110,13 @@ fn change_for(
         Repair::SummariseOlderTurns => summarise(Keep::RecentTurns),
         Repair::SummariseAllTurns => summarise(Keep::Nothing),
     }
+}
+
+/// A turn that failed for want of money or of an agent casts no suspicion on its content.
+fn may_have_been_refused(turn: &Turn) -> bool {
+    use Code::*;
+    let is_unrelated = |code| matches!(code, QuotaExceeded | BudgetExceeded | AgentDisabled | InvalidConfiguration);
+    turn.ending().and_then(Ending::error).is_some_and(|code| !is_unrelated(code))
 }
 
 fn turn_before(t: &Transition, turn: &Turn) -> Result<Option<Turn>, StorageError> {

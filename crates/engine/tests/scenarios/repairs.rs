@@ -99,3 +99,13 @@ fn a_fallback_gets_the_whole_tool_loop_and_the_next_turn_tries_the_first_model_a
     assert_eq!(chat.seen, ["user: Look", "call: look_up {}", "output: found"]);
     assert_eq!(chat.reply("Found").send("Thanks").turn().work.route, 0);
 }
+
+#[test]
+fn two_turns_that_ran_out_of_quota_cast_no_suspicion_on_their_messages() {
+    let mut chat = Chat::default();
+    chat.send("I am Ada").refuse(Cause::Provider, Code::QuotaExceeded);
+    chat.send("Hello?").refuse(Cause::Provider, Code::QuotaExceeded);
+    chat.send("Anyone?").refuse(Cause::Provider, Code::UpstreamInvalid);
+    assert_eq!(chat.ending(), "failed: upstream_invalid");
+    assert!(chat.send("Who am I?").has_seen("I am Ada"));
+}
