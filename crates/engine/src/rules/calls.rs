@@ -48,7 +48,13 @@ pub fn judge_all(t: &mut Transition, calls: Vec<Call>) -> Result<Next, StorageEr
             continue;
         }
         call.is_idempotent = agent.tool(&call.callee).is_some_and(|tool| tool.is_idempotent);
+        // The browser runs its tool as soon as it is asked for the output, so it is too late to say that it did not.
+        let is_with_browser = call.need() == Some(Need::Output) && call.deadline().is_some();
         match judge(t, agent, &call)? {
+            verdict if is_with_browser && !matches!(verdict, Verdict::Await(Need::Output)) => {
+                let outcome = Outcome::unanswered(call.is_idempotent, ToolStatus::Denied, "the tool's rules changed");
+                results::give(t, call, outcome);
+            }
             Verdict::Refuse(outcome) => results::give(t, call, outcome),
             Verdict::AlreadyRan(result) => results::give_recorded(t, call, result),
             Verdict::Await(need) => open.push(make_await(t, call, need)?),

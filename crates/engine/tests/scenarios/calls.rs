@@ -61,3 +61,12 @@ fn each_request_is_reserved_first_and_a_refusal_ends_the_turn() {
         chat.effects
     );
 }
+
+#[test]
+fn a_call_that_the_browser_was_given_may_have_run_whatever_its_policy_becomes() {
+    let mut chat = Chat::default();
+    chat.send("Go").call(&[("refund", "{}"), ("read_cart", "{}")]);
+    chat.agent.tools.iter_mut().for_each(|tool| tool.policy = Policy::Deny);
+    assert_eq!(chat.approve().results(), ["denied", "unknown"]);
+    assert!(chat.has_seen("may have taken effect"));
+}
