@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use baton_protocol::error::{Code, Error};
-use baton_protocol::event::{CancelReason, CutReason, Event, Need, ToolStatus};
+use baton_protocol::event::{CancelReason, CutReason, Event, Need, Runs, ToolStatus};
 use baton_protocol::ids::CallId;
 use baton_protocol::usage::Tokens;
 use baton_provider::item::Item;
@@ -11,10 +11,11 @@ use baton_provider::item::Item;
 use super::accounts::{self, Closing};
 use super::replies::NOT_IN_FORM;
 use super::transition::{Conclusion, Next, Transition, Unfinished};
-use super::{results, steps};
+use super::{relay, results, steps};
 use crate::outcome::Outcome;
 use crate::state::attempt::Attempt;
 use crate::state::call::{Call, CallState};
+use crate::state::draft::StreamedCall;
 use crate::state::turn::{Ending, Phase, RetryPoint};
 use crate::trace::TraceEntry;
 
@@ -127,6 +128,9 @@ fn abandon_step(t: &mut Transition, mut attempt: Attempt, ending: &Ending) {
     if !was_refused {
         steps::keep_repairs_that_worked(t, &attempt);
     }
+    if attempt.may_have_acted {
+        show_hosted_calls_again(t, &attempt);
+    }
     results::record_hosted_side_effects(t, &attempt);
     let hosted_status = if attempt.may_have_acted { ToolStatus::Unknown } else { ToolStatus::Cancelled };
     results::close_streamed_calls(t, &attempt.delegated, hosted_status);
@@ -151,4 +155,19 @@ fn abandon_step(t: &mut Transition, mut attempt: Attempt, ending: &Ending) {
         t.append(vec![Item::Assistant(said)]);
     }
     steps::finish(t, ending.status());
+}
+
+/// A restart discards the step, but the user must still see that the provider ran these calls.
+fn show_hosted_calls_again(t: &mut Transition, attempt: &Attempt) {
+    for (slot, call) in attempt.hosted.iter().enumerate() {
+        if t.turn.draft.calls.iter().any(|shown| shown.id == call.id) {
+            continue;
+        } else if !relay::is_delegated(attempt, &call.id) {
+            t.emit(relay::started(call.id.clone(), &call.callee, t.agent.ok()));
+        }
+        t.turn.draft.calls.push(StreamedCall { slot, id: call.id.clone(), runs: Runs::Provider, has_result: false });
+        if let Some(status) = call.status {
+            results::show(t, call.id.clone(), status, None);
+        }
+    }
 }

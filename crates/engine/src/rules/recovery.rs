@@ -2,17 +2,16 @@
 
 use baton_protocol::admin::Purpose;
 use baton_protocol::error::Code;
-use baton_protocol::event::{Runs, Status, ToolStatus};
+use baton_protocol::event::{Status, ToolStatus};
 use baton_protocol::time::Duration;
 
 use super::accounts::{self, Closing};
 use super::transition::{Conclusion, Next, Transition, Unfinished};
-use super::{backoff, relay, results, steps};
+use super::{backoff, results, steps};
 use crate::commit::{Ask, Question, Task};
 use crate::outcome::Outcome;
 use crate::state::attempt::{Attempt, Request};
 use crate::state::call::{Call, CallState};
-use crate::state::draft::StreamedCall;
 use crate::state::turn::Phase;
 use crate::trace::TraceEntry;
 
@@ -70,21 +69,7 @@ fn recover_request(t: &mut Transition, attempt: Attempt, mut request: Request) -
     if !attempt.may_have_acted {
         return ask_again(t, attempt, Duration::ZERO);
     }
-    show_hosted_calls_again(t, &attempt);
     give_up(Unfinished::Step(attempt))
-}
-
-/// The step was discarded, but the user must still see that the provider ran these calls.
-fn show_hosted_calls_again(t: &mut Transition, attempt: &Attempt) {
-    for (slot, call) in attempt.hosted.iter().enumerate() {
-        if !relay::is_delegated(attempt, &call.id) {
-            t.emit(relay::started(call.id.clone(), &call.callee, t.agent.ok()));
-        }
-        t.turn.draft.calls.push(StreamedCall { slot, id: call.id.clone(), runs: Runs::Provider, has_result: false });
-        if let Some(status) = call.status {
-            results::show(t, call.id.clone(), status, None);
-        }
-    }
 }
 
 fn recover_calls(t: &mut Transition, calls: Vec<Call>) -> Next {

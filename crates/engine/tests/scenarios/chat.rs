@@ -137,6 +137,14 @@ impl Chat {
         self.finish_reply(reply)
     }
 
+    /// Streams a call that the provider runs itself, from its start to its result.
+    pub fn run_mcp_call(&mut self, name: &str) -> &mut Self {
+        let callee = Callee::Mcp { server: "remote".to_owned(), name: name.to_owned() };
+        let started = Change::HostedStarted { callee, approval: None };
+        let finished = Change::HostedFinished { arguments: "{}".into(), output: Some("done".into()) };
+        self.progress([started, finished].map(|change| Update { slot: 1, change }).into())
+    }
+
     pub fn cut(&mut self, reason: CutReason) -> &mut Self {
         self.finish_reply(Reply { incomplete: Some(reason), ..Reply::default() })
     }

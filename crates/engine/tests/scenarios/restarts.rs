@@ -60,3 +60,12 @@ fn a_background_response_is_followed_again_and_cancelled_if_the_user_stops() {
         chat.effects
     );
 }
+
+#[test]
+fn an_mcp_call_is_still_shown_if_the_user_stops_before_the_response_is_followed_again() {
+    let mut chat = Chat::default();
+    chat.agent.settings.is_background = true;
+    chat.send("Close the ticket").run_mcp_call("close").restart();
+    chat.events.clear();
+    assert_eq!(chat.stop().results(), ["ok"]);
+}
