@@ -26,45 +26,58 @@ pub struct Client {
 
 impl Client {
     pub fn new(world: &Rc<World>) -> Self {
-        let (claims, key) =
-            (json!({ "sub": "user", "exp": 4_000_000_000_u64 }), EncodingKey::from_secret(SECRET.as_bytes()));
-        Self { world: world.clone(), token: jsonwebtoken::encode(&Header::default(), &claims, &key.unwrap()).unwrap() }
+        Self::for_turn(world, 0)
+    }
+
+    /// The token names the turn, and the agent passes that on to the provider and the tools.
+    pub fn for_turn(world: &Rc<World>, turn: usize) -> Self {
+        let claims = json!({ "sub": "user", "exp": 4_000_000_000_u64, "turn": turn.to_string() });
+        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+        Self { world: world.clone(), token: jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap() }
     }
 
     /// Repeats the request for as long as the service is unavailable.
-    pub async fn send(
-        &self,
-        method: &'static str,
-        path: &str,
-        header: Option<(&str, String)>,
-        body: &Value,
-    ) -> Incoming {
-        let host = Rc::new(FakeHost::outside(&self.world));
-        let token = if path.starts_with("/v1/admin") { ADMIN_TOKEN } else { &self.token };
-        let headers = [("authorization", format!("Bearer {token}"))].into_iter().chain(header);
-        let (pairs, mut headers) = (headers, http::HeaderMap::new());
-        pairs.for_each(|(name, value)| set_header(&mut headers, name, &value));
-        let payload = || Payload::Bytes(body.to_string().into_bytes());
+    pub async fn send(&self, method: &str, path: &str, header: Option<(&str, String)>, body: &Value) -> Incoming {
         loop {
-            let outgoing = Outgoing {
-                headers: headers.clone(),
-                body: payload(),
-                ..Outgoing::new(method.parse().unwrap(), format!("http://baton.test{path}"))
-            };
-            let deployment = self.world.deployment.borrow().clone();
-            let reply = match api::handle(host.clone(), deployment, request(outgoing)).await {
-                Handling::Reply(response) => Ok(host.deliver(response)),
-                Handling::Forward(forward) => host.fetch(Outgoing { body: payload(), ..forward.request }).await,
-            };
-            self.world.trace(&format!("{method} {path} {body} -> {:?}", reply.as_ref().map(|reply| reply.status().as_u16()).ok()));
-            match reply {
-                Ok(reply) if reply.status().as_u16() != 503 => return reply,
-                _ => self.world.pause(500).await,
+            match self.send_once(method, path, header.clone(), body).await {
+                Some(reply) => return reply,
+                None => self.world.pause(1000).await,
             }
         }
     }
 
-    pub async fn call(&self, method: &'static str, path: &str, body: Value) -> (u16, Value) {
+    /// Gives None if the service is unavailable. The request may have taken effect even so.
+    pub async fn send_once(
+        &self,
+        method: &str,
+        path: &str,
+        header: Option<(&str, String)>,
+        body: &Value,
+    ) -> Option<Incoming> {
+        let host = Rc::new(FakeHost::outside(&self.world));
+        let token = if path.starts_with("/v1/admin") { ADMIN_TOKEN } else { &self.token };
+        let payload = || Payload::Bytes(body.to_string().into_bytes());
+        let url = format!("http://baton.test{path}");
+        let mut outgoing = Outgoing { body: payload(), ..Outgoing::new(method.parse().unwrap(), url) };
+        for (name, value) in [("authorization", format!("Bearer {token}"))].into_iter().chain(header) {
+            set_header(&mut outgoing.headers, name, &value);
+        }
+        let deployment = self.world.deployment.borrow().clone();
+        let reply = match api::handle(host.clone(), deployment, request(outgoing)).await {
+            Handling::Reply(response) => Some(host.deliver(response)),
+            Handling::Forward(mut forward) => {
+                // If the Worker has not read the body, the runtime passes it on.
+                if matches!(forward.request.body, Payload::Empty) {
+                    forward.request.body = payload();
+                }
+                host.fetch(forward.request).await.ok()
+            }
+        };
+        self.world.trace(&format!("{method} {path} {body} -> {:?}", reply.as_ref().map(Incoming::status)));
+        reply.filter(|reply| !reply.status().is_server_error())
+    }
+
+    pub async fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
         loop {
             let mut reply = self.send(method, path, Some(("accept", "application/json".into())), &body).await;
             if let Ok(bytes) = reply.body_mut().read(usize::MAX).await {
@@ -80,7 +93,13 @@ impl Client {
     }
 }
 
-/// What one tab has received of one turn, over any number of connections.
+#[derive(PartialEq)]
+pub enum StreamEnd {
+    Closed,
+    Dropped,
+}
+
+/// A tab holds what it has received of one turn, over any number of connections.
 #[derive(Default)]
 pub struct Tab {
     pub events: Vec<Event>,
@@ -103,8 +122,8 @@ impl Tab {
         self.last.map(|id| ("last-event-id", id.to_string()))
     }
 
-    /// Says whether the stream reached its proper end. The connection drops now and then.
-    pub async fn read(&mut self, world: &World, mut body: Body) -> bool {
+    /// Reads one connection, which drops now and then.
+    pub async fn read(&mut self, world: &World, mut body: Body) -> StreamEnd {
         loop {
             body.gathered(1).await;
             let bytes = match body.0.take() {
@@ -114,9 +133,9 @@ impl Tab {
                         self.has_ended() || matches!(self.events.last(), Some(Event::TurnWaiting { .. })),
                         "a stream closed early"
                     );
-                    return true;
+                    return StreamEnd::Closed;
                 }
-                Err(_) => return false,
+                Err(_) => return StreamEnd::Dropped,
             };
             assert_eq!(bytes.len() % 32, 0, "a write was not padded");
             for frame in String::from_utf8(bytes).unwrap().split("\n\n").filter_map(|frame| frame.strip_prefix("id: "))
@@ -128,7 +147,7 @@ impl Tab {
                 self.last = id;
                 self.events.push(serde_json::from_str(data).unwrap());
                 if world.chance(25) {
-                    return false;
+                    return StreamEnd::Dropped;
                 }
             }
         }
@@ -140,7 +159,8 @@ impl Tab {
             let reply =
                 client.send("GET", &format!("{CHAT}/turns/{turn_id}/events"), self.cursor(), &Value::Null).await;
             assert!(reply.status().is_success(), "resuming gave {}", reply.status().as_u16());
-            if reply.status().as_u16() == 204 || self.read(&client.world, reply.into_body()).await {
+            if reply.status().as_u16() == 204 || self.read(&client.world, reply.into_body()).await == StreamEnd::Closed
+            {
                 return;
             }
             client.world.pause(if client.world.chance(200) { 20_000 } else { 300 }).await;

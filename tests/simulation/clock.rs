@@ -8,8 +8,11 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use baton::platform::Pending;
 
-/// Everything but the conversation's object, which gets a new number at each restart.
+/// This process runs everything but the conversation's object, which gets a new number at each restart.
 pub const OUTSIDE: u32 = 0;
+
+pub const HOUR: u64 = 3_600_000;
+pub const DAY: u64 = 24 * HOUR;
 
 type Queue = Arc<Mutex<VecDeque<u64>>>;
 
@@ -78,7 +81,13 @@ impl Clock {
         self.tasks.borrow().values().filter(|(own, _)| *own == process).count()
     }
 
-    /// Polls one task, or else moves time on to the next timer. False if there is neither.
+    /// Gives the time at which the next task will be polled.
+    pub fn next_wake(&self) -> u64 {
+        let timer = self.timers.borrow().keys().next().map(|(at, _)| *at);
+        timer.filter(|_| self.ready.lock().unwrap().is_empty()).unwrap_or(self.now.get())
+    }
+
+    /// Polls one task, or else moves time on to the next timer. Gives false if there is neither.
     pub fn step(&self) -> bool {
         let next = self.ready.lock().unwrap().pop_front();
         let Some(id) = next else {

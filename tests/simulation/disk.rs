@@ -9,7 +9,6 @@ use std::rc::Rc;
 use baton::platform::Pending;
 use baton::platform::store::{Storage, Write};
 use baton_protocol::error::{Error, Result};
-
 use baton_protocol::time::Instant;
 
 use crate::clock::OUTSIDE;
@@ -24,20 +23,25 @@ pub struct Contents {
 #[derive(Default)]
 pub struct Disk {
     pub current: Contents,
-    is_dirty: bool,
-    /// What a crash may leave: the last synced contents, and those after each later transaction.
+    pub is_dirty: bool,
+    /// A crash may leave any of these: the last synced contents, and those after each later transaction.
     versions: Vec<(u64, Contents)>,
     latest: u64,
 }
 
 impl Disk {
-    /// Called between polls. Says whether anything was written.
-    pub fn end_transaction(&mut self) -> bool {
+    /// The world calls this between polls.
+    pub fn end_transaction(&mut self) {
         if self.is_dirty || self.versions.is_empty() {
             self.latest += 1;
             self.versions.push((self.latest, self.current.clone()));
         }
-        std::mem::take(&mut self.is_dirty)
+        self.is_dirty = false;
+    }
+
+    /// Makes every transaction so far durable.
+    pub fn flush(&mut self) {
+        self.versions.drain(..self.versions.len() - 1);
     }
 
     pub fn crash(&mut self, random: &mut fastrand::Rng) {
@@ -70,7 +74,7 @@ impl Storage for FakeStorage {
     }
 
     fn write(&self, writes: &[Write]) -> Result<()> {
-        if self.process != OUTSIDE && self.world.fault(self.world.weather.write_failures, "write failed") {
+        if self.process != OUTSIDE && self.world.fault(self.world.fault_rates.write_failures, "write failed") {
             return Err(Error::unavailable("the disk is full"));
         }
         let mut disk = self.disk.borrow_mut();

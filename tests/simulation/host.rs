@@ -1,21 +1,21 @@
-//! The network, KV, the ledgers and the tools, each with its faults.
+//! The network, KV and the log, as Baton sees them. Each has its faults.
 
 use std::rc::Rc;
 
-use baton::ledger::Ledger;
 use baton::platform::http::{Body, Incoming, Outgoing, Payload, Request, Response, Via};
 use baton::platform::store::{Storage, Store};
-use baton::platform::{Host, KvPage, Metric, Pending};
+use baton::platform::{Host, KvEntry, KvPage, Metric, Pending};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::time::{Duration, Instant, milliseconds};
-use futures::StreamExt;
 use futures::channel::oneshot;
+use futures::{FutureExt, StreamExt};
 
 use crate::clock::OUTSIDE;
 use crate::disk::FakeStorage;
+use crate::markers::markers;
 use crate::pipe::{pipe, whole};
-use crate::provider::{self, markers};
-use crate::world::World;
+use crate::world::{KvRow, KvValue, World};
+use crate::{ledgers, provider, tools};
 
 #[derive(Clone)]
 pub struct FakeHost {
@@ -39,11 +39,16 @@ pub fn bytes(payload: Payload) -> Vec<u8> {
     match payload {
         Payload::Empty => Vec::new(),
         Payload::Bytes(bytes) => bytes,
-        Payload::Stream { .. } => panic!("the simulation sends no files"),
+        Payload::Stream { chunks, length } => {
+            let pieces: Vec<_> = chunks.map(Result::unwrap).collect().now_or_never().unwrap();
+            let bytes = pieces.concat();
+            assert!(length.is_none_or(|length| length == bytes.len() as u64), "a body is not as long as it claims");
+            bytes
+        }
     }
 }
 
-fn lost() -> Error {
+pub fn lost() -> Error {
     Error::unavailable("the network failed")
 }
 
@@ -67,21 +72,24 @@ impl FakeHost {
         })
     }
 
-    fn kv_write(&self, key: &str, value: Option<String>) -> Pending<Result<()>> {
+    fn kv_write(&self, key: &str, value: Option<KvValue>) -> Pending<Result<()>> {
         let (world, key) = (self.world.clone(), key.to_owned());
         self.remote(async move {
-            if world.fault(world.weather.kv, "KV down") {
+            if world.fault(world.fault_rates.kv, "KV down") {
                 return Err(lost());
-            } else if world.fault(world.weather.kv, "late KV write") {
+            } else if world.fault(world.fault_rates.kv, "late KV write") {
                 world.pause(45_000).await;
             }
+            if value.is_some() {
+                world.clock.sleep(world.kv_put_delay.get()).await;
+            }
             let (now, mut kv) = (world.clock.now.get(), world.kv.borrow_mut());
-            if kv.get(&key).is_some_and(|(_, at)| now < at + 1000) {
+            if kv.get(&key).is_some_and(|row| now < row.written_at + 1000) {
                 return Err(Error::unavailable("429"));
             }
             world.trace(&format!("KV {value:?}"));
-            kv.insert(key, (value, now));
-            if world.chance(world.weather.kv) { Err(lost()) } else { Ok(()) }
+            kv.insert(key, KvRow { stored: value, written_at: now });
+            if world.chance(world.fault_rates.kv) { Err(lost()) } else { Ok(()) }
         })
     }
 
@@ -109,41 +117,13 @@ async fn conversation(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> 
     let host = FakeHost { world: world.clone(), process: world.process.get(), gate: None };
     world.clock.spawn(host.process, async move {
         let response = object.handle(request(outgoing)).await;
-        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }.sync().await.unwrap();
+        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }
+            .sync()
+            .await
+            .unwrap();
         drop(sender.send(host.deliver(response)));
     });
     receiver.await.map_err(|_| lost())
-}
-
-async fn ledger(world: Rc<World>, name: String, outgoing: Outgoing) -> Result<Incoming> {
-    if world.fault(world.weather.ledgers, "ledger down") {
-        return Err(lost());
-    }
-    let (host, disk) = (FakeHost::outside(&world), world.ledgers.borrow_mut().entry(name).or_default().clone());
-    let store = Store(Rc::new(FakeStorage { world: world.clone(), disk, process: OUTSIDE }));
-    let ledger = Ledger { host: Rc::new(host.clone()), deployment: world.deployment.borrow().clone(), store };
-    let response = ledger.handle(request(outgoing).into_body()).await;
-    if world.chance(world.weather.ledgers) { Err(lost()) } else { Ok(host.deliver(response)) }
-}
-
-async fn tool(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> {
-    let arguments = String::from_utf8(bytes(outgoing.body)).unwrap();
-    if !outgoing.url.ends_with("/read") {
-        world.effects.borrow_mut().extend(markers(&arguments));
-    }
-    world.pause(400).await;
-    let (status, output) = match world.chance(world.weather.tools).then(|| world.below(5)) {
-        Some(0) => return Err(lost()),
-        Some(1) => (500, "broken"),
-        Some(2) => (404, "no such thing"),
-        Some(3) => (200, provider::POISON),
-        Some(_) => {
-            world.clock.sleep(60_000).await;
-            (200, "late")
-        }
-        None => (200, "fine"),
-    };
-    Ok(incoming(status, whole(output.as_bytes())))
 }
 
 impl Host for FakeHost {
@@ -174,9 +154,19 @@ impl Host for FakeHost {
         let world = self.world.clone();
         match outgoing.via.clone() {
             Via::Conversation(_) => self.remote(conversation(world, outgoing)),
-            Via::Ledger(name) => self.remote(ledger(world, name, outgoing)),
-            _ if outgoing.url.starts_with("http://tools.test") => self.remote(tool(world, outgoing)),
-            _ => self.remote(provider::serve(world, outgoing)),
+            Via::Ledger(name) => self.remote(ledgers::serve(world, name, outgoing)),
+            _ if outgoing.url.starts_with("http://tools.test") => {
+                assert!(world.agent()["enabled"] != false, "a disabled agent called a tool");
+                let policy = world.agent()["tools"][tools::name_of(&outgoing)].as_str().unwrap().to_owned();
+                self.remote(tools::serve(world, outgoing, policy))
+            }
+            _ => {
+                let is_question = outgoing.url.ends_with("/responses") || outgoing.url.ends_with("/completions");
+                assert!(!is_question || world.agent()["enabled"] != false, "a disabled agent asked a model");
+                // A file is read from storage as it is sent, which is before any later commit can delete it.
+                let body = Payload::Bytes(bytes(outgoing.body));
+                self.remote(provider::serve(world, Outgoing { body, ..outgoing }))
+            }
         }
     }
 
@@ -188,15 +178,26 @@ impl Host for FakeHost {
         panic!("a turn read KV, which may be stale")
     }
 
-    fn kv_put(&self, key: &str, value: &str, _: &str) -> Pending<Result<()>> {
-        self.kv_write(key, Some(value.to_owned()))
+    fn kv_put(&self, key: &str, value: &str, metadata: &str) -> Pending<Result<()>> {
+        self.kv_write(key, Some(KvValue { text: value.to_owned(), metadata: metadata.to_owned() }))
     }
 
     fn kv_delete(&self, key: &str) -> Pending<Result<()>> {
         self.kv_write(key, None)
     }
 
-    fn kv_list(&self, _: &str, _: Option<&str>, _: usize) -> Pending<Result<KvPage>> {
-        panic!("a turn listed KV, which may be stale")
+    fn kv_list(&self, prefix: &str, _: Option<&str>, _: usize) -> Pending<Result<KvPage>> {
+        assert_eq!(self.process, OUTSIDE, "a turn listed KV, which may be stale");
+        let (world, prefix) = (self.world.clone(), prefix.to_owned());
+        self.remote(async move {
+            if world.fault(world.fault_rates.kv / 2, "KV down") {
+                return Err(lost());
+            }
+            let entry = |(key, row): (&String, &KvRow)| {
+                let stored = row.stored.as_ref().filter(|_| key.starts_with(&prefix))?;
+                Some(KvEntry { key: key.clone(), metadata: stored.metadata.clone() })
+            };
+            Ok(KvPage { entries: world.kv.borrow().iter().filter_map(entry).collect(), cursor: None })
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Runs the whole core natively, in virtual time, against a world that fails at random: the provider, the tools, KV,
+//! Runs all of Baton but `src/edge/` natively, in virtual time, against a world that fails at random: the provider, the tools, KV,
 //! storage, the connection, and the object itself after any write. A seed decides everything.
 //!
 //! `RUNS=100000 cargo test --release --test simulation` is the long run, and `SEED=7 RUNS=1` repeats one.
@@ -7,11 +7,19 @@
 mod checks;
 mod client;
 mod clock;
+mod configuration;
 mod disk;
 mod host;
+mod ledgers;
+mod markers;
+mod operator;
 mod pipe;
 mod provider;
-mod scenario;
+mod retention;
+mod run;
+mod scripted;
+mod tools;
+mod user;
 mod world;
 
 use std::collections::BTreeMap;
@@ -25,7 +33,7 @@ fn no_conversation_is_lost_forked_or_stuck() {
     let (first, runs) = (setting("SEED", 0), setting("RUNS", 1000));
     let mut seen = BTreeMap::<String, u64>::new();
     for seed in first..first + runs {
-        let run = std::panic::catch_unwind(|| scenario::run(seed));
+        let run = std::panic::catch_unwind(|| run::run(seed));
         let Ok(happened) = run else { panic!("the simulation failed. Repeat it with SEED={seed} RUNS=1") };
         happened.into_iter().for_each(|what| *seen.entry(what).or_default() += 1);
     }
@@ -40,7 +48,8 @@ fn no_conversation_is_lost_forked_or_stuck() {
         "step.discarded",
         "turn.waiting",
         "completed",
-        "incomplete",
+        "incomplete max_steps",
+        "incomplete content_filter",
         "refused",
         "cancelled user",
         "cancelled expired",
@@ -59,6 +68,34 @@ fn no_conversation_is_lost_forked_or_stuck() {
         "background resumed",
         "branch",
         "deleted",
+        "stopped before the first token",
+        "withheld after a refusal",
+        "withheld after a filter",
+        "withheld after two failures",
+        "edit",
+        "regenerate",
+        "retry went on from tool results",
+        "note on calls left behind",
+        "recorded result",
+        "attachment",
+        "text erased",
+        "failed context_lost",
+        "useChat repeated a message",
+        "useChat replaced a turn by regenerate-message",
+        "useChat replaced a turn by submit-message",
+        "useChat answered a call",
+        "budget refused a message",
+        "failed budget_exceeded",
+        "policy changed",
+        "failed agent_disabled",
+        "failed invalid_configuration",
+        "fallback removed",
+        "retention set",
+        "retention shortened",
+        "retention removed",
+        "retention sweep",
+        "agent misnamed",
+        "deleted by retention",
     ];
     let missing: Vec<_> = must_see.iter().filter(|what| runs >= 1000 && !seen.contains_key(**what)).collect();
     assert!(missing.is_empty(), "no run saw {missing:?}");

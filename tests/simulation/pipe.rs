@@ -10,7 +10,7 @@ use baton_protocol::error::{Error, Result};
 #[derive(Default)]
 struct Shared {
     bytes: Vec<u8>,
-    /// True if it ended cleanly.
+    /// This is true once the connection has closed cleanly, and false once it has broken.
     end: Option<bool>,
     waker: Option<Waker>,
 }
@@ -32,7 +32,7 @@ pub fn whole(bytes: &[u8]) -> Body {
 }
 
 impl Writer {
-    /// False if the reader has gone.
+    /// Gives false if the reader has gone.
     pub fn write(&self, bytes: &[u8]) -> bool {
         let mut shared = self.0.borrow_mut();
         shared.bytes.extend(bytes);

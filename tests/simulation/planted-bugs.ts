@@ -1,47 +1,69 @@
-// Plants one bug at a time in a copy of the source. The simulation must fail on each, and for the right reason.
-import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-
-const BUGS = [
+// Each bug replaces one piece of the source. The simulation must then fail, with a message that `caught` matches.
+export const BUGS = [
   {
     name: "a restart runs any unanswered call again",
     file: "crates/engine/src/rules/recovery.rs",
-    plant: ["if call.is_idempotent && may_go_on(t)", "if may_go_on(t)"],
+    sound: "if call.is_idempotent && may_go_on(t)",
+    faulty: "if may_go_on(t)",
     caught: /a side effect ran twice/,
   },
   {
     name: "the pointer moves to a response that the provider did not store",
     file: "crates/engine/src/rules/replies.rs",
-    plant: [".filter(|_| reply.stored)", ""],
+    sound: ".filter(|_| reply.stored)",
+    faulty: "",
     caught: /the model saw .* but the user saw|an output with no call/,
+  },
+  {
+    name: "a repair drops all earlier turns",
+    file: "crates/engine/src/rules/items.rs",
+    sound: "positions_from(t, context.first_unsent())",
+    faulty: `positions_from(t, match attempt.repairs_made.is_empty() {
+      true => context.first_unsent(),
+      false => context.first_unsent().max(Position::start_of(t.turn.number)),
+    })`,
+    caught: /the model saw .* but the user saw/,
+  },
+  {
+    name: "a repair withholds what a provider had accepted",
+    file: "crates/engine/src/rules/repairs.rs",
+    sound: "omission(t, attempt, what, context.accepted..limit)",
+    faulty: "omission(t, attempt, what, context.beginning()..limit)",
+    caught: /withheld .* for no reason/,
+  },
+  {
+    name: "a filtered message takes the stopped turn before it out of the context",
+    file: "crates/engine/src/rules/replies.rs",
+    sound: "repairs::unaccepted_input(t, &attempt).unwrap_or(t.turn.context.accepted)",
+    faulty: "t.turn.context.accepted",
+    caught: /withheld .* for no reason/,
+  },
+  {
+    name: "a recorded result is ignored",
+    file: "crates/engine/src/rules/side_effects.rs",
+    sound: "if !t.turn.work.replaces_a_turn {",
+    faulty: "if true {",
+    caught: /a replacing turn repeated a side effect/,
+  },
+  {
+    name: "the note on the calls that a branch leaves behind is left out",
+    file: "crates/engine/src/rules/start.rs",
+    sound: "t.append(vec![note]);",
+    faulty: "drop(note);",
+    caught: /the model saw .* but the user saw .*<note /,
   },
   {
     name: "a KV write that timed out is taken to have failed",
     file: "src/conversation/chores/publication.rs",
-    plant: ["None => publication.in_doubt_until = host.now() + KV_DOUBT,", "None => {}"],
+    sound: "None => publication.in_doubt_until = host.now() + KV_DOUBT,",
+    faulty: "None => {}",
     caught: /KV is behind|the pointer came back to KV/,
   },
+  {
+    name: "retention takes a broken configuration for a removed agent",
+    file: "src/conversation/chores/agent_lookup.rs",
+    sound: "config.ensure_valid()?;",
+    faulty: "",
+    caught: /retention deleted under a broken configuration/,
+  },
 ];
-
-const root = join(import.meta.dirname, "../..");
-const copy = join(root, "target/planted");
-for (const path of ["Cargo.toml", "Cargo.lock", "src", "crates", "tests/simulation"]) {
-  cpSync(join(root, path), join(copy, path), { recursive: true });
-}
-
-for (const { name, file, plant, caught } of BUGS) {
-  const sound = readFileSync(join(copy, file), "utf8");
-  assert.ok(sound.includes(plant[0]), `${file} no longer has ${plant[0]}`);
-  writeFileSync(join(copy, file), sound.replace(...plant));
-  const env = { ...process.env, SEED: "0", RUNS: "10000" };
-  const { stdout, stderr } = spawnSync("cargo", ["test", "--test", "simulation"], {
-    cwd: copy,
-    env,
-    encoding: "utf8",
-  });
-  writeFileSync(join(copy, file), sound);
-  assert.match(stdout + stderr, caught, `not caught: ${name}\n${stdout}${stderr}`);
-  console.log(`Caught at ${/SEED=\d+/.exec(stdout)}: ${name}.`);
-}

@@ -1,6 +1,6 @@
 //! Everything that outlives a crash, and the runtime's part: restarting the object and ringing its alarm.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -16,10 +16,14 @@ use crate::clock::{Clock, OUTSIDE};
 use crate::disk::{Disk, FakeStorage};
 use crate::host::FakeHost;
 use crate::provider::Provider;
+use crate::tools::Effect;
 
-/// How often each thing goes wrong in one run, in thousandths.
+/// A write that nobody waits for still becomes durable, once the world has been quiet for this many milliseconds.
+const FLUSHED_WITHIN: u64 = 60_000;
+
+/// Each rate is how often one thing goes wrong in a run, in thousandths.
 #[derive(Debug, Default)]
-pub struct Weather {
+pub struct FaultRates {
     pub crashes: u32,
     pub write_failures: u32,
     pub provider: u32,
@@ -28,21 +32,33 @@ pub struct Weather {
     pub ledgers: u32,
 }
 
+pub struct KvRow {
+    /// This is None once the key has been deleted.
+    pub stored: Option<KvValue>,
+    pub written_at: u64,
+}
+
+#[derive(Debug)]
+pub struct KvValue {
+    pub text: String,
+    pub metadata: String,
+}
+
 pub struct World {
     pub clock: Rc<Clock>,
     pub random: RefCell<Rng>,
-    pub weather: Weather,
+    pub fault_rates: FaultRates,
     /// Once set, nothing more goes wrong.
     pub is_calm: Cell<bool>,
     pub variables: RefCell<Value>,
     pub deployment: RefCell<Rc<Deployment>>,
     pub disk: Rc<RefCell<Disk>>,
     pub ledgers: RefCell<BTreeMap<String, Rc<RefCell<Disk>>>>,
-    /// Each key's value, and when it was last written.
-    pub kv: RefCell<BTreeMap<String, (Option<String>, u64)>>,
+    pub kv: RefCell<BTreeMap<String, KvRow>>,
+    /// Every put takes this many milliseconds more to land.
+    pub kv_put_delay: Cell<u64>,
     pub provider: RefCell<Provider>,
-    /// The marker of each call that had a side effect, as often as it had it.
-    pub effects: RefCell<Vec<String>>,
+    pub effects: RefCell<Vec<Effect>>,
     pub happened: RefCell<BTreeSet<String>>,
     pub process: Cell<u32>,
     object: RefCell<Option<Rc<Conversation>>>,
@@ -51,25 +67,24 @@ pub struct World {
 
 fn deploy(variables: &Value) -> Rc<Deployment> {
     let resources = ["CONVERSATIONS", "LEDGERS", "POINTERS"].map(String::from).into();
-    let deployment = Deployment::new(&Bindings { values: variables.as_object().unwrap().clone(), resources });
-    deployment.config.ensure_valid().unwrap();
-    Rc::new(deployment)
+    Rc::new(Deployment::new(&Bindings { values: variables.as_object().unwrap().clone(), resources }))
 }
 
 impl World {
-    pub fn new(random: Rng, weather: Weather, variables: Value, provider: Provider) -> Rc<Self> {
+    pub fn new(random: Rng, fault_rates: FaultRates, variables: Value, provider: Provider) -> Rc<Self> {
         let clock = Rc::new(Clock::default());
         clock.now.set(1_800_000_000_000);
         let world = Self {
             clock,
             random: random.into(),
-            weather,
+            fault_rates,
             is_calm: false.into(),
             deployment: deploy(&variables).into(),
             variables: variables.into(),
             disk: Rc::default(),
             ledgers: RefCell::default(),
             kv: RefCell::default(),
+            kv_put_delay: Cell::default(),
             provider: provider.into(),
             effects: RefCell::default(),
             happened: RefCell::default(),
@@ -77,12 +92,17 @@ impl World {
             object: RefCell::default(),
             alarm_timer: Cell::default(),
         };
+        world.deployment.borrow().config.ensure_valid().unwrap();
         world.disk.borrow_mut().end_transaction();
         Rc::new(world)
     }
 
     pub fn below(&self, bound: u64) -> u64 {
         self.random.borrow_mut().u64(..bound)
+    }
+
+    pub fn pick<T: Clone>(&self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as u64) as usize].clone()
     }
 
     pub fn chance(&self, thousandths: u32) -> bool {
@@ -102,7 +122,7 @@ impl World {
         self.happened.borrow_mut().insert(what.to_owned());
     }
 
-    /// Shown by the test runner only for a run of one seed.
+    /// The line is printed only in a run of one seed.
     pub fn trace(&self, line: &str) {
         thread_local!(static IS_ON: bool = std::env::var("RUNS").is_ok_and(|runs| runs == "1"));
         if IS_ON.with(|is_on| *is_on) {
@@ -124,7 +144,7 @@ impl World {
         self.object.borrow_mut().get_or_insert_with(create).clone()
     }
 
-    /// Not from a task of the object itself.
+    /// A task of the object itself must not call this.
     pub fn crash(&self) {
         self.note("crash");
         self.disk.borrow_mut().end_transaction();
@@ -133,21 +153,39 @@ impl World {
         self.disk.borrow_mut().crash(&mut self.random.borrow_mut());
     }
 
-    pub fn redeploy(&self, name: &str, value: Value) {
-        self.variables.borrow_mut()[name] = value;
+    pub fn redeploy(&self, edit: impl FnOnce(&mut Value)) {
+        edit(&mut self.variables.borrow_mut());
+        self.trace(&format!("deployed {}", self.agent()));
         self.deployment.replace(deploy(&self.variables.borrow()));
         self.crash();
     }
 
-    /// Runs until nothing is left to happen.
-    pub fn run(self: &Rc<Self>) {
+    pub fn edit_agent(&self, edit: impl FnOnce(&mut Value)) {
+        self.redeploy(|variables| edit(&mut variables["AGENT_CHAT"]));
+    }
+
+    pub fn agent(&self) -> Ref<'_, Value> {
+        Ref::map(self.variables.borrow(), |variables| &variables["AGENT_CHAT"])
+    }
+
+    pub fn erases_text(&self) -> bool {
+        self.agent()["state"] == "pointer"
+    }
+
+    /// Runs the scene, and then goes on until nothing is left to happen.
+    pub fn play(self: &Rc<Self>, scene: impl Future<Output = ()> + 'static) {
+        self.clock.spawn(OUTSIDE, scene);
         for _ in 0..2_000_000 {
+            if self.clock.next_wake() > self.clock.now.get() + FLUSHED_WITHIN {
+                self.disk.borrow_mut().flush();
+            }
             if !self.clock.step() {
                 assert_eq!(self.clock.count(self.process.get()), 0, "a task of the object is stuck");
                 return assert_eq!(self.clock.count(OUTSIDE), 0, "a client is stuck");
             }
-            let has_written = self.disk.borrow_mut().end_transaction();
-            if has_written && self.chance(self.weather.crashes) {
+            let has_written = self.disk.borrow().is_dirty;
+            self.disk.borrow_mut().end_transaction();
+            if has_written && self.chance(self.fault_rates.crashes) {
                 let (world, delay) = (self.clone(), self.below(2) * self.below(40));
                 if delay == 0 {
                     self.crash();

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{POISON, Provider};
+use super::Provider;
+use crate::markers::{RESULT_LEAD, attachment_url};
 
-pub fn resolve(provider: &mut Provider, key: &str, body: &Value) -> Result<Vec<Value>, &'static str> {
+pub fn resolve(provider: &Provider, key: &str, body: &Value) -> Result<Vec<Value>, &'static str> {
     let mut context = match body["previous_response_id"].as_str().map(|id| provider.stored.get(id)) {
         None => Vec::new(),
         Some(None) => return Err("previous_response_not_found"),
@@ -25,11 +26,29 @@ pub fn resolve(provider: &mut Provider, key: &str, body: &Value) -> Result<Vec<V
     }
     context.extend(input);
     check_pairing(&context);
-    if context.iter().any(|item| item.to_string().contains(POISON)) {
-        provider.has_seen_poison = true;
-        return Err("invalid_value");
+    Ok(context)
+}
+
+/// Writes out all that a model would read in these Items, and checks each attachment on the way.
+pub fn text_of(items: &[Value]) -> String {
+    let mut lines = Vec::new();
+    for item in items {
+        lines.extend(item["content"].as_str());
+        for part in item["content"].as_array().into_iter().flatten() {
+            lines.extend(part["text"].as_str().or(part["refusal"].as_str()));
+            let file = part.get("file").unwrap_or(part);
+            if let Some(filename) = file["filename"].as_str() {
+                assert!(file["file_data"] == attachment_url(filename), "{filename} did not arrive whole");
+                lines.push(filename);
+            }
+        }
+        lines.extend(item["arguments"].as_str());
+        if item["output"].is_string() || item["type"] == "mcp_approval_response" {
+            lines.push(RESULT_LEAD);
+            lines.extend(item["output"].as_str().or(item["reason"].as_str()));
+        }
     }
-    if context.len() > provider.window { Err("context_length_exceeded") } else { Ok(context) }
+    lines.join("\n")
 }
 
 fn check_pairing(context: &[Value]) {

@@ -1,5 +1,4 @@
-//! A strict provider with both APIs. Every piece of text holds a marker such as `<u3>`, so the context that a request
-//! resolves to can be compared with what the user saw.
+//! A strict provider with both APIs. It keeps its own account of what each request showed the model.
 
 mod context;
 mod script;
@@ -11,42 +10,44 @@ use baton::platform::http::{Incoming, Outgoing, header, set_header};
 use baton_protocol::error::{Error, Result};
 use serde_json::{Value, json};
 
+use self::script::Finish;
 use crate::clock::OUTSIDE;
+use crate::configuration::INSTRUCTIONS_LEAD;
 use crate::host::{bytes, incoming};
+use crate::markers::{FILTERED, POISON, markers, markers_of_context};
 use crate::pipe::{pipe, whole};
 use crate::world::World;
-
-/// Text that the provider refuses, wherever it stands.
-pub const POISON: &str = "POISON";
 
 #[derive(Default)]
 pub struct Provider {
     pub keeps_responses: bool,
-    /// In Items.
+    /// A context may have at most this many Items.
     pub window: usize,
+    /// Each reply falls silent for this many milliseconds after its first words.
+    pub silence: u64,
     pub stored: BTreeMap<String, Stored>,
     /// Reasoning older than this can no longer be replayed.
     pub reasoning_valid_from: u64,
-    pub answered: Vec<Answered>,
-    pub has_seen_poison: bool,
+    /// These are the requests for a step that the provider read, in order.
+    pub requests: Vec<StepRequest>,
+    /// The model remembers every call that it has written, so that it can write one again.
+    pub calls: Vec<script::WrittenCall>,
 }
 
 pub struct Stored {
     key: String,
-    /// None if it cannot be chained from.
+    /// This is None if the response cannot be chained from.
     context: Option<Vec<Value>>,
-    /// Of a background response.
+    /// A background response can be followed again, through these.
     events: Vec<Value>,
 }
 
-/// A request that was accepted: the markers that the model saw, and those that it wrote.
-pub struct Answered {
+pub struct StepRequest {
+    pub turn: usize,
+    /// These are the markers of the whole context, including what a response id stood for.
     pub saw: Vec<String>,
-    pub wrote: Vec<String>,
-}
-
-pub fn markers(text: &str) -> Vec<String> {
-    text.split('<').skip(1).filter_map(|rest| Some(format!("<{}>", rest.split_once('>')?.0))).collect()
+    /// This is the first marker of the reply. There is none if the provider refused or filtered the content.
+    pub first_words: Option<String>,
 }
 
 fn reply(status: u16, body: Value) -> Result<Incoming> {
@@ -60,7 +61,7 @@ fn refuse(status: u16, code: &str) -> Result<Incoming> {
 }
 
 pub async fn serve(world: Rc<World>, request: Outgoing) -> Result<Incoming> {
-    match world.chance(world.weather.provider).then(|| world.below(6)) {
+    match world.chance(world.fault_rates.provider).then(|| world.below(6)) {
         Some(0) => return Err(Error::unavailable("the network failed")),
         Some(1) => return refuse(500, "server_error"),
         Some(2) => return refuse(429, if world.chance(300) { "insufficient_quota" } else { "rate_limit_exceeded" }),
@@ -99,61 +100,82 @@ fn create(world: Rc<World>, key: String, mut body: Value) -> Result<Incoming> {
         body["previous_response_id"] = Value::Null;
     }
     world.trace(&format!("request previous={} {}{}", body["previous_response_id"], body["input"], body["messages"]));
-    let mut context = match context::resolve(&mut world.provider.borrow_mut(), &key, &body) {
+    let resolved = context::resolve(&world.provider.borrow(), &key, &body);
+    let mut context = match resolved {
         Ok(context) => context,
         Err(code) => return refuse(400, code),
     };
-    let (is_chat, is_summary) = (body["messages"].is_array(), body["tools"].is_null());
-    let saw = markers(&Value::from(context.clone()).to_string());
-    let output = if is_summary {
-        vec![script::message(&world, saw.concat())]
+    let text = context::text_of(&context);
+    let saw = markers_of_context(&text);
+    let is_chat = body["messages"].is_array();
+    let turn = body["tools"].is_array().then(|| turn_of(&body));
+    let refusal = if text.contains(POISON) {
+        Some("invalid_value")
     } else {
-        script::output(&world, &context, &key, is_chat)
+        (context.len() > world.provider.borrow().window).then_some("context_length_exceeded")
     };
-    let is_complete = is_summary || !world.chance(40);
-    let (id, stores) = (
-        format!("resp_{}", world.clock.next_serial()),
-        world.provider.borrow().keeps_responses && body["store"] != false && !is_chat,
-    );
-    let events = if is_chat {
-        script::chunks(&output, is_complete)
-    } else {
-        script::events(&id, stores, &output, is_complete, context.len())
+    let (output, finish) = match turn {
+        _ if refusal.is_some() => (Vec::new(), Finish::Filtered),
+        None => (vec![script::message(&world, saw.concat())], Finish::Complete),
+        Some(_) if text.contains(FILTERED) => (Vec::new(), Finish::Filtered),
+        Some(turn) => {
+            let finish = if world.chance(40) { Finish::TooLong } else { Finish::Complete };
+            (script::output(&world, turn, &context, &key, is_chat), finish)
+        }
     };
-
     let mut provider = world.provider.borrow_mut();
-    if !is_summary {
-        assert!(body.to_string().contains("Be kind."), "a step was sent without its instructions");
-        provider.answered.push(Answered { saw, wrote: markers(&Value::from(output.clone()).to_string()) });
+    if let Some(turn) = turn {
+        let first_words = markers(&context::text_of(&output)).into_iter().find(|marker| marker.starts_with("<a"));
+        provider.requests.push(StepRequest { turn, saw, first_words });
     }
+    if let Some(code) = refusal {
+        return refuse(400, code);
+    }
+
+    let id = format!("resp_{}", world.clock.next_serial());
+    let stores = provider.keeps_responses && body["store"] != false && !is_chat;
+    let events = if is_chat {
+        script::chunks(&output, finish)
+    } else {
+        script::events(&id, stores, &output, finish, context.len())
+    };
     context.extend(output);
     if stores || body["background"] == true {
-        provider
-            .stored
-            .insert(id, Stored { key, context: (is_complete && stores).then_some(context), events: events.clone() });
+        let context = (finish == Finish::Complete && stores).then_some(context);
+        provider.stored.insert(id, Stored { key, context, events: events.clone() });
     }
     drop(provider);
     Ok(stream(world, events))
 }
 
+fn turn_of(body: &Value) -> usize {
+    let instructions = body["instructions"].as_str().or(body["messages"][0]["content"].as_str());
+    let number = instructions.and_then(|text| text.strip_prefix(INSTRUCTIONS_LEAD)?.strip_suffix('.'));
+    number.expect("a step was sent without its instructions").parse().unwrap()
+}
+
 /// Plays events, or some of them, in pieces of any size.
 fn stream(world: Rc<World>, mut events: Vec<Value>) -> Incoming {
-    let fault = world.chance(world.weather.provider).then(|| world.below(4)).filter(|_| !events.is_empty());
+    let fault = world.chance(world.fault_rates.provider).then(|| world.below(4)).filter(|_| !events.is_empty());
     if fault.is_some() {
         events.truncate(world.below(events.len() as u64) as usize);
     }
     if fault == Some(0) {
         events.push(json!({ "type": "error", "error": { "code": "server_error", "message": "no" } }));
     }
-    let text: String = events
-        .iter()
-        .map(|event| format!("data: {}\n\n", event.as_str().map_or(event.to_string(), String::from)))
-        .collect();
+    let frame = |event: &Value| format!("data: {}\n\n", event.as_str().map_or_else(|| event.to_string(), String::from));
+    let first_words = events.iter().position(|event| event["delta"].is_string());
+    let (opening, rest) = events.split_at(first_words.map_or(0, |index| index + 1));
+    let [opening, rest] = [opening, rest].map(|events| events.iter().map(frame).collect::<String>());
+    let silence = world.provider.borrow().silence;
     let ((writer, body), clock, pace) = (pipe(), world.clock.clone(), if world.chance(200) { 900 } else { 30 });
     clock.spawn(OUTSIDE, async move {
-        for piece in text.as_bytes().chunks(100 + world.below(400) as usize) {
-            world.pause(pace).await;
-            writer.write(piece);
+        for (text, delay) in [(opening, 0), (rest, silence)] {
+            world.clock.sleep(delay).await;
+            for piece in text.as_bytes().chunks(100 + world.below(400) as usize) {
+                world.pause(pace).await;
+                writer.write(piece);
+            }
         }
         match fault {
             Some(1) => world.clock.sleep(30_000).await,
