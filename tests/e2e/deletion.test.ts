@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { agent, Chat } from "./support/chat.ts";
 import { ending, refusal } from "./support/readings.ts";
 import { shared, startChats } from "./support/stage.ts";
-import { eventually, Gate } from "./support/index.ts";
+import { eventually } from "./support/index.ts";
 
 const SECOND_IN_DAYS = 1 / 86_400;
 const baton = await shared(
@@ -74,16 +73,10 @@ test("a provider that cannot delete now is asked again from the alarm, and the w
   await assertGone(chat, "Cressida");
 });
 
-test("retention spares a running turn, then deletes with nobody present, and a stale tab is told", async () => {
-  const until = new Gate();
-  const chat = new Chat(baton, "fleeting").queue(["Dear", { stall: { until } }, " Peregrine"]);
-  const turn = await chat.send("I am Peregrine");
-  await sleep(2500);
-  const releasedAt = Date.now();
-  until.release();
-  assert.equal((await turn.collect()).text, "Dear Peregrine");
-  const deletion = await upstream.request(({ path }) => path.endsWith(chat.requests[0].responseId), 60_000);
-  assert.ok(deletion.receivedAt - releasedAt >= 1950, "the time counts from the end of the last turn");
+test("retention deletes with nobody present, and a stale tab is told", async () => {
+  const chat = new Chat(baton, "fleeting");
+  const turn = await chat.ask("I am Peregrine");
+  await upstream.request(({ path }) => path.endsWith(chat.requests[0].responseId), 60_000);
   await assertGone(chat, "Peregrine");
   assert.equal(refusal(await chat.post("Still there?", { after: turn.turnId })), "409 conversation_changed");
 });

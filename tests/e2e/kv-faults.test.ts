@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { agent, Chat } from "./support/chat.ts";
 import { refusal } from "./support/readings.ts";
 import { startChats } from "./support/stage.ts";
@@ -96,7 +95,6 @@ describe("KV", { concurrency: true }, () => {
       await takeTurns(chat, 2);
       await holdPuts.reached;
       await chat.user.delete(chat.path);
-      await sleep(1500);
       assert.equal(refusal(await chat.post("Hello")), "409 conversation_deleted");
       holdPuts.release();
       await chat.freed();

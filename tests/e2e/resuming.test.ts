@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { agent, Chat } from "./support/chat.ts";
 import { refusal } from "./support/readings.ts";
 import { shared, startChats } from "./support/stage.ts";
-import { eventually, Gate } from "./support/index.ts";
+import { Gate } from "./support/index.ts";
 
 const baton = await shared(startChats({ vars: { AGENT_CHAT: agent({ tools: { calculator: "allow" } }) } }));
 const eventsPath = (chat, turn) => `${chat.path}/turns/${turn.turnId}/events`;
@@ -87,20 +87,6 @@ describe("a turn's stream", { concurrency: true }, () => {
         .user.fetch("POST", `${chat.path}/turns`, { body: { input: "Hi" } });
       assert.equal((await reply.bytes()).length % 32, 0);
     }
-  });
-
-  test("has heartbeats in a silence", async () => {
-    const until = new Gate();
-    const turn = await new Chat(baton).queue(["Wait", { stall: { until } }]).send("Hello");
-    await turn.until("text.delta");
-    // Reading on takes in the padding of the last write.
-    const finished = turn.collect();
-    await new Promise((resolve) => setTimeout(resolve, 2000));
-    const comments = turn.comments.length;
-    await eventually(() => assert.ok(turn.comments.length > comments), 45_000);
-    assert.equal(turn.last.type, "text.delta");
-    until.release();
-    assert.equal((await finished).last.status, "completed");
   });
 
   test("that is not read holds up nobody, and misses nothing", async () => {

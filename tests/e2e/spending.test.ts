@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, Gate } from "./support/index.ts";
 import { assertRefused, ending } from "./support/readings.ts";
 import { shared, startStage } from "./support/stage.ts";
@@ -26,9 +25,20 @@ const stage = await shared(
 );
 const { baton } = stage;
 
-// Budgets start afresh at midnight UTC, which must not fall within a test.
 const secondsToMidnight = () => 86_400 - ((Date.now() / 1000) % 86_400);
-if (secondsToMidnight() < 120) await sleep(1000 * secondsToMidnight());
+
+/** Budgets start afresh at midnight UTC, so a failure proves nothing if midnight fell within the test. */
+function dailyTest(name, body) {
+  test(name, async (t) => {
+    const day = new Date().getUTCDate();
+    try {
+      await body(t);
+    } catch (error) {
+      if (new Date().getUTCDate() === day) throw error;
+      t.skip("Midnight UTC fell within the test.");
+    }
+  });
+}
 
 const costing = (input, output = "Ok.") => ({ output, usage: { input, output: 0 } });
 const sum = [{ call: "calculator", arguments: { expression: "1 + 1" } }];
@@ -43,7 +53,7 @@ function assertSpentForToday(chat) {
 }
 
 describe("a user's daily budget", { concurrency: true }, () => {
-  test("counts what was used, refuses until midnight once it is spent, and spares others", async () => {
+  dailyTest("counts what was used, refuses until midnight once it is spent, and spares others", async () => {
     const chat = stage.chat("metered").queue(costing(600), costing(399), costing(1));
     for (const _ of [1, 2, 3]) assert.equal((await chat.turn()).last.status, "completed");
     await assertSpentForToday(chat);
@@ -51,7 +61,7 @@ describe("a user's daily budget", { concurrency: true }, () => {
     assert.equal((await stage.chat("metered").turn()).last.status, "completed");
   });
 
-  test("is not given back by deleting the conversation", async () => {
+  dailyTest("is not given back by deleting the conversation", async () => {
     const chat = stage.chat("metered").queue(costing(1000));
     await chat.turn();
     await chat.user.delete(chat.path);
@@ -60,14 +70,14 @@ describe("a user's daily budget", { concurrency: true }, () => {
     assert.deepEqual((await next.user.get("/v1/conversations")).body.conversations, []);
   });
 
-  test("stops a tool loop between steps", async () => {
+  dailyTest("stops a tool loop between steps", async () => {
     const chat = stage.chat("metered").queue(costing(600, sum), costing(600, sum));
     assert.equal(ending((await chat.turn()).last), "failed: budget_exceeded");
     assert.equal(chat.requests.length, 2);
   });
 
   const long = { text: ["word ".repeat(1000)] };
-  test("counts a cancelled step by estimate", async () => {
+  dailyTest("counts a cancelled step by estimate", async () => {
     const chat = stage.chat("metered").queue([long, { stall: {} }]);
     await (await chat.send()).until("text.delta");
     const { usage } = await chat.cancel();
@@ -75,14 +85,14 @@ describe("a user's daily budget", { concurrency: true }, () => {
     await assertSpentForToday(chat);
   });
 
-  test("counts a cut step by estimate, and so does not retry it for ever", async () => {
+  dailyTest("counts a cut step by estimate, and so does not retry it for ever", async () => {
     const chat = stage.chat("metered").queue({ output: [long], cut: { afterEvents: 5, clean: true } });
     const { last } = await chat.turn();
     assert.deepEqual([ending(last), last.usage.output_tokens], ["failed: budget_exceeded", 1250]);
     await assertSpentForToday(chat);
   });
 
-  test("does not count a request that the provider turned away", async () => {
+  dailyTest("does not count a request that the provider turned away", async () => {
     const chat = stage.chat("metered").queue({ http: { status: 401 } }, "Ok.");
     assert.equal((await chat.turn()).last.usage.total_tokens, 0);
     assert.equal((await chat.turn()).last.status, "completed");
@@ -92,46 +102,49 @@ describe("a user's daily budget", { concurrency: true }, () => {
 // The bound of docs/security.md: with max_output_tokens set, one request for each share of the budget.
 describe(`${CROWD} turns at once`, () => {
   for (const { agent, budget, output, shards, sub } of CROWDS) {
-    test(`overshoot ${JSON.stringify(budget)} by no more than ${shards} of their requests`, async (t) => {
-      const until = new Gate();
-      const chats = Array.from({ length: CROWD }, () => stage.chat(agent, sub && { sub }));
-      const input = "12345678";
-      const cost = output + 5;
-      const reply = { output: [{ stall: { until } }, "Ok."], usage: { input: 5, output } };
-      const responses = await Promise.all(
-        chats.map((chat) => {
-          chat.queue(reply);
-          return chat.user.fetch("POST", `${chat.path}/turns`, {
-            body: { agent, input: `${chat.id} ${input}` },
-          });
-        }),
-      );
-      until.release();
-      const bodies = await Promise.all(responses.map((response) => response.text()));
-      for (const [index, { status, headers }] of responses.entries()) {
-        assert.match(
-          bodies[index],
-          status === 200 ? /"turn.ended".*"status":"completed"/ : /budget_exceeded/,
+    dailyTest(
+      `overshoot ${JSON.stringify(budget)} by no more than ${shards} of their requests`,
+      async (t) => {
+        const until = new Gate();
+        const chats = Array.from({ length: CROWD }, () => stage.chat(agent, sub && { sub }));
+        const input = "12345678";
+        const cost = output + 5;
+        const reply = { output: [{ stall: { until } }, "Ok."], usage: { input: 5, output } };
+        const responses = await Promise.all(
+          chats.map((chat) => {
+            chat.queue(reply);
+            return chat.user.fetch("POST", `${chat.path}/turns`, {
+              body: { agent, input: `${chat.id} ${input}` },
+            });
+          }),
         );
-        assert.ok(status === 200 || (status === 429 && headers.get("retry-after") > 0));
-      }
+        until.release();
+        const bodies = await Promise.all(responses.map((response) => response.text()));
+        for (const [index, { status, headers }] of responses.entries()) {
+          assert.match(
+            bodies[index],
+            status === 200 ? /"turn.ended".*"status":"completed"/ : /budget_exceeded/,
+          );
+          assert.ok(status === 200 || (status === 429 && headers.get("retry-after") > 0));
+        }
 
-      const [limit] = Object.values(budget);
-      const ids = new Set(chats.map(({ id }) => id));
-      const paidFor = baton.upstream.requests.filter(({ body }) =>
-        ids.has(body.input?.[0].content?.split?.(" ")[0]),
-      );
-      const spent = paidFor.length * cost;
-      t.diagnostic(`${paidFor.length} admitted, ${spent} tokens against ${limit}`);
-      assert.ok(spent >= limit && spent <= limit + shards * cost, `${spent} tokens`);
-      await assertSpentForToday(stage.chat(agent, sub && { sub }));
-      await eventually(async () => {
-        const { rows } = (await baton.admin.get(`/v1/admin/usage?agent=${agent}`)).body;
-        assert.equal(
-          rows.reduce((total, { usage }) => total + usage.total_tokens, 0),
-          spent,
+        const [limit] = Object.values(budget);
+        const ids = new Set(chats.map(({ id }) => id));
+        const paidFor = baton.upstream.requests.filter(({ body }) =>
+          ids.has(body.input?.[0].content?.split?.(" ")[0]),
         );
-      });
-    });
+        const spent = paidFor.length * cost;
+        t.diagnostic(`${paidFor.length} admitted, ${spent} tokens against ${limit}`);
+        assert.ok(spent >= limit && spent <= limit + shards * cost, `${spent} tokens`);
+        await assertSpentForToday(stage.chat(agent, sub && { sub }));
+        await eventually(async () => {
+          const { rows } = (await baton.admin.get(`/v1/admin/usage?agent=${agent}`)).body;
+          assert.equal(
+            rows.reduce((total, { usage }) => total + usage.total_tokens, 0),
+            spent,
+          );
+        });
+      },
+    );
   }
 });

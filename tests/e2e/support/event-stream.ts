@@ -15,7 +15,6 @@ export class EventStream {
   /** What has been read so far. `ids[n]` is the id of `events[n]`. */
   readonly events: StreamEvent[] = [];
   readonly ids: (string | undefined)[] = [];
-  readonly comments: string[] = [];
   readonly abort: () => void;
   #messages: ReadableStreamDefaultReader<{ id?: string; data: string }>;
 
@@ -25,7 +24,7 @@ export class EventStream {
     this.abort = abort;
     this.#messages = response.body
       .pipeThrough(new TextDecoderStream())
-      .pipeThrough(new EventSourceParserStream({ onComment: (comment) => this.comments.push(comment) }))
+      .pipeThrough(new EventSourceParserStream())
       .getReader();
   }
 
