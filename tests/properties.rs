@@ -1,22 +1,22 @@
 //! No input panics. Each parser gets valid samples, damaged at random from a fixed seed: as bytes, and as JSON.
 #![cfg(test)]
 
-use baton_protocol::identity::{Caller, Identity};
-use baton_provider::api::Api;
+use baton::command::Command;
 use baton::config::endpoint::{self, Kind};
 use baton::config::{Bindings, Config};
-use baton::command::Command;
 use baton::files::Base64;
-use baton_protocol::ai_sdk::request::ChatRequest;
-use baton_protocol::ids::{CallId, ConversationId, EventId};
-use baton_protocol::time::Instant;
-use baton_protocol::requests::{self, AnswersRequest, TurnRequest};
-use baton_provider::decode::Decoder;
-use baton_provider::fault::Fault;
+use baton::instructions;
 use baton::tools::builtin::BUILTINS;
 use baton::tools::{CallContext, pick, request};
-use baton::instructions;
 use baton::trials::cases;
+use baton_protocol::ai_sdk::request::ChatRequest;
+use baton_protocol::identity::{Caller, Identity};
+use baton_protocol::ids::{CallId, ConversationId, EventId};
+use baton_protocol::requests::{self, AnswersRequest, TurnRequest};
+use baton_protocol::time::Instant;
+use baton_provider::api::Api;
+use baton_provider::decode::Decoder;
+use baton_provider::fault::Fault;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -316,7 +316,9 @@ fn arguments_cannot_change_a_tools_host_path_or_headers() {
         let segments: Vec<_> = url.path_segments().unwrap().collect();
         assert_eq!((url.authority(), url.query(), url.fragment()), ("127.0.0.1:1", Some("owner=user"), None));
         assert!(matches!(segments[..], ["shop", id, "lines"] if !id.is_empty()), "{url}");
-        assert!(request.headers.iter().all(|(_, value)| value.as_bytes().iter().all(|byte| (b' '..=b'~').contains(byte))));
+        assert!(
+            request.headers.iter().all(|(_, value)| value.as_bytes().iter().all(|byte| (b' '..=b'~').contains(byte)))
+        );
         let has_query = arguments.get("q").is_some_and(|q| !q.is_null());
         assert_eq!(request.headers.contains_key("x-query"), has_query);
         let baton::platform::http::Payload::Bytes(body) = request.body else { panic!() };

@@ -4,11 +4,11 @@
 
 use std::path::{Path, PathBuf};
 
-use baton_provider::api::Api;
 use baton_protocol::error::Code;
+use baton_provider::api::Api;
 use baton_provider::decode::Decoder;
-use baton_provider::model_api::Heard;
 use baton_provider::fault::{Cause, Fault};
+use baton_provider::model_api::Heard;
 use baton_provider::reply::{Change, Channel};
 use serde_json::Value;
 

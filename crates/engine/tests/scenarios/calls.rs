@@ -12,8 +12,17 @@ use crate::chat::Chat;
 #[test]
 fn the_turn_waits_only_after_the_calls_that_can_run_have_finished() {
     let mut chat = Chat::default();
-    chat.send("Go").call(&[("refund", "{}"), ("look_up", "{}"), ("read_cart", "{}"), ("made_up", "{}"), ("look_up", "{")]);
-    assert_eq!((chat.ending(), chat.results()), ("running".to_owned(), vec!["error".to_owned(), "invalid_arguments".to_owned()]));
+    chat.send("Go").call(&[
+        ("refund", "{}"),
+        ("look_up", "{}"),
+        ("read_cart", "{}"),
+        ("made_up", "{}"),
+        ("look_up", "{"),
+    ]);
+    assert_eq!(
+        (chat.ending(), chat.results()),
+        ("running".to_owned(), vec!["error".to_owned(), "invalid_arguments".to_owned()])
+    );
     let needs: Vec<_> = chat.tools_return("found").waiting().iter().map(|call| call.needs).collect();
     assert_eq!(needs, [Need::Approval, Need::Output]);
 }
@@ -22,7 +31,11 @@ fn the_turn_waits_only_after_the_calls_that_can_run_have_finished() {
 fn one_wrong_answer_refuses_them_all() {
     let mut chat = Chat::default();
     chat.send("Go").call(&[("refund", "{}"), ("pay_out", "{}")]);
-    let approve_all = chat.waiting().iter().map(|call| Answer { call_id: call.call_id.clone(), approved: Some(true), ..Answer::default() });
+    let approve_all = chat.waiting().iter().map(|call| Answer {
+        call_id: call.call_id.clone(),
+        approved: Some(true),
+        ..Answer::default()
+    });
     assert_eq!(chat.try_answers(Authority::User, approve_all.collect()), Err(Code::CallNotWaiting));
     assert_eq!((chat.waiting().len(), chat.ran.len()), (2, 0));
 }

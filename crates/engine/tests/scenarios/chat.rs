@@ -84,7 +84,11 @@ impl Chat {
             reservation: None,
             parent: self.past.turns.get(&TurnNumber(parent)),
             latest: self.past.latest(),
-            relation: if has_child { Relation::Replaces { latest_events: Some(fold.events) } } else { Relation::Continues },
+            relation: if has_child {
+                Relation::Replaces { latest_events: Some(fold.events) }
+            } else {
+                Relation::Continues
+            },
         };
         let (turn, commit) = Turn::start(start, self.surroundings()).unwrap();
         self.turn = Some(turn);
@@ -122,7 +126,11 @@ impl Chat {
 
     pub fn reply(&mut self, text: &str) -> &mut Self {
         self.stream(text);
-        self.finish_reply(Reply { text: text.to_owned(), parts: vec![(0, Part::Said(text.to_owned()))], ..Reply::default() })
+        self.finish_reply(Reply {
+            text: text.to_owned(),
+            parts: vec![(0, Part::Said(text.to_owned()))],
+            ..Reply::default()
+        })
     }
 
     /// Replies with calls, each given as a tool's name and its arguments.
@@ -191,7 +199,8 @@ impl Chat {
 
     fn progress(&mut self, updates: Vec<Update>) -> &mut Self {
         let response_id = Some(self.response_id());
-        let progress = Progress { response_id, upstream_request_id: None, streamed_bytes: self.streamed_bytes, updates };
+        let progress =
+            Progress { response_id, upstream_request_id: None, streamed_bytes: self.streamed_bytes, updates };
         if self.turn().must_commit(&progress, self.now) {
             return self.input(Input::Streamed(progress));
         }

@@ -16,8 +16,11 @@ fn filter_rudeness(chat: &mut Chat) {
 
 #[test]
 fn a_filtered_message_does_not_take_an_unfinished_turn_with_it() {
-    let interruptions: [fn(&mut Chat) -> &mut Chat; 3] =
-        [|chat| chat.stop(), |chat| chat.stream("Hel").stop(), |chat| chat.stream("Hel").cut(CutReason::MaxOutputTokens)];
+    let interruptions: [fn(&mut Chat) -> &mut Chat; 3] = [
+        |chat| chat.stop(),
+        |chat| chat.stream("Hel").stop(),
+        |chat| chat.stream("Hel").cut(CutReason::MaxOutputTokens),
+    ];
     for interrupt in interruptions {
         let mut chat = Chat::default();
         filter_rudeness(interrupt(chat.send("I am Ada")).send("Something rude"));
@@ -70,7 +73,10 @@ fn a_message_that_can_never_fit_costs_the_conversation_nothing() {
         }
     }
     assert_eq!((chat.ending(), chat.notices()), ("failed: context_overflow".to_owned(), vec![]));
-    assert_eq!(chat.send("Sorry").seen, ["user: I am Ada", "assistant: Hello", "user: More", "assistant: More", "user: Sorry"]);
+    assert_eq!(
+        chat.send("Sorry").seen,
+        ["user: I am Ada", "assistant: Hello", "user: More", "assistant: More", "user: Sorry"]
+    );
 }
 
 #[test]

@@ -86,8 +86,17 @@ fn calls_that_changed_nothing_leave_nothing_behind() {
 #[test]
 fn going_back_to_an_old_branch_tells_it_of_the_other_one_once() {
     let mut chat = Chat::default();
-    chat.send("Hello").reply("Hi").replace_with("Mail me").call(&[("send_mail", "{}")]).tools_return("sent").reply("Ok");
-    chat.send_after(1, "Mail me now").call(&[("send_mail", "{}")]).tools_return("sent again").reply("Ok").send("Thanks");
+    chat.send("Hello")
+        .reply("Hi")
+        .replace_with("Mail me")
+        .call(&[("send_mail", "{}")])
+        .tools_return("sent")
+        .reply("Ok");
+    chat.send_after(1, "Mail me now")
+        .call(&[("send_mail", "{}")])
+        .tools_return("sent again")
+        .reply("Ok")
+        .send("Thanks");
     assert_eq!(chat.seen.iter().filter(|line| line.contains("another version")).count(), 1);
     assert_eq!(chat.ran, ["send_mail", "send_mail"]);
 }
