@@ -27,7 +27,8 @@ pub fn choose_agent(driver: &Driver, asked: Option<&str>, is_usable: impl Fn(&Ag
         driver.services.agent(&state.record).cloned()
     })?;
     match current.transpose()? {
-        None => config.agent(asked, is_usable).cloned(),
+        // The Worker has checked its own configuration, but during a deploy this object may have another.
+        None => config.ensure_valid().and_then(|()| config.agent(asked, is_usable).cloned()),
         Some(agent) if asked.is_none() || config.agent(asked, is_usable)?.name == agent.name => Ok(agent),
         Some(agent) => {
             Err(Code::AgentMismatch.because(format!("This conversation is with the agent \"{}\".", agent.name)))
