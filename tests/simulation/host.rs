@@ -165,7 +165,9 @@ impl Host for FakeHost {
                 assert!(!is_question || world.agent()["enabled"] != false, "a disabled agent asked a model");
                 // A file is read from storage as it is sent, which is before any later commit can delete it.
                 let body = Payload::Bytes(bytes(outgoing.body));
-                self.remote(provider::serve(world, self.process, Outgoing { body, ..outgoing }))
+                world.provider.borrow_mut().requests_sent += 1;
+                let number = world.provider.borrow().requests_sent;
+                self.remote(provider::serve(world, number, Outgoing { body, ..outgoing }))
             }
         }
     }

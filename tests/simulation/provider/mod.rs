@@ -25,6 +25,7 @@ pub struct Provider {
     pub window: usize,
     /// Each reply falls silent for this many milliseconds after its first words.
     pub silence: u64,
+    pub requests_sent: u32,
     pub stored: BTreeMap<String, Stored>,
     /// Reasoning older than this can no longer be replayed.
     pub reasoning_valid_from: u64,
@@ -43,8 +44,8 @@ pub struct Stored {
 }
 
 pub struct StepRequest {
-    /// This process sent the request.
-    sender: u32,
+    /// Requests are numbered as they leave Baton.
+    number: u32,
     pub turn: usize,
     /// These are the markers of the whole context, including what a response id stood for.
     pub saw: Vec<String>,
@@ -62,7 +63,7 @@ fn refuse(status: u16, code: &str) -> Result<Incoming> {
     reply(status, json!({ "error": { "code": code, "message": "no" } }))
 }
 
-pub async fn serve(world: Rc<World>, sender: u32, request: Outgoing) -> Result<Incoming> {
+pub async fn serve(world: Rc<World>, number: u32, request: Outgoing) -> Result<Incoming> {
     match world.chance(world.fault_rates.provider).then(|| world.below(6)) {
         Some(0) => return Err(Error::unavailable("the network failed")),
         Some(1) => return refuse(500, "server_error"),
@@ -73,7 +74,7 @@ pub async fn serve(world: Rc<World>, sender: u32, request: Outgoing) -> Result<I
     let (path, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
     match (request.method.as_str(), path.split('/').skip(4).collect::<Vec<_>>().as_slice()) {
         ("POST", ["responses"] | ["chat", "completions"]) => {
-            create(world, sender, key, serde_json::from_slice(&bytes(request.body)).unwrap())
+            create(world, number, key, serde_json::from_slice(&bytes(request.body)).unwrap())
         }
         ("POST", ["responses", _, "cancel"]) => reply(200, json!({})),
         ("DELETE", ["responses", id]) => {
@@ -96,7 +97,7 @@ pub async fn serve(world: Rc<World>, sender: u32, request: Outgoing) -> Result<I
     }
 }
 
-fn create(world: Rc<World>, sender: u32, key: String, mut body: Value) -> Result<Incoming> {
+fn create(world: Rc<World>, number: u32, key: String, mut body: Value) -> Result<Incoming> {
     // As Ollama does: a server that keeps nothing takes an id without a word.
     if !world.provider.borrow().keeps_responses {
         body["previous_response_id"] = Value::Null;
@@ -128,9 +129,9 @@ fn create(world: Rc<World>, sender: u32, key: String, mut body: Value) -> Result
     let mut provider = world.provider.borrow_mut();
     if let Some(turn) = turn {
         let first_words = markers(&context::text_of(&output)).into_iter().find(|marker| marker.starts_with("<a"));
-        // A request from just before a crash can arrive after the one that replaces it.
-        let place = provider.requests.partition_point(|request| request.sender <= sender);
-        provider.requests.insert(place, StepRequest { sender, turn, saw, first_words });
+        // A request from just before a restart can arrive after the one that replaces it.
+        let place = provider.requests.partition_point(|request| request.number <= number);
+        provider.requests.insert(place, StepRequest { number, turn, saw, first_words });
     }
     if let Some(code) = refusal {
         return refuse(400, code);
