@@ -47,12 +47,10 @@ await playScenes("the user is told", (scene) => {
     scene(`of a retry over ${api}, once in each step that has any`, { api }, async ({ chat, primary }) => {
       primary.queue(BUSY, BUSY, [lookUp("tea")], [lookUp("jam")], BUSY, "Done.");
       const turn = await chat.ask();
-      for (const { events } of [turn, await chat.reloaded()]) {
-        const story = events.flatMap(({ type, code, step }) =>
-          type === "step.finished" ? step : (code ?? []),
-        );
-        assert.deepEqual(story, ["provider_retry", 1, 2, "provider_retry", 3]);
-      }
+      const storyOf = ({ events }) =>
+        events.flatMap(({ type, code, step }) => (type === "step.finished" ? step : (code ?? [])));
+      assert.deepEqual(storyOf(turn), ["provider_retry", 1, 2, "provider_retry", 3]);
+      assert.deepEqual(storyOf(await chat.reloaded()), [1, 2, 3], "History keeps a wait that is over.");
     });
 
     scene(`of a retry over ${api} before the wait, and not after it`, { api }, async ({ chat, primary }) => {
