@@ -55,7 +55,10 @@ describe("fallback", { concurrency: true }, () => {
       chat.tool = () => "receipt 9";
       await chat.turn();
       const turn = await chat.turn({ input: "Pay it." });
-      assert.deepEqual([turn.last.output_text, notices(turn)], ["Paid.", ["provider_retry", "provider_fallback"]]);
+      assert.deepEqual(
+        [turn.last.output_text, notices(turn)],
+        ["Paid.", ["provider_retry", "provider_fallback"]],
+      );
       assert.deepEqual(providersAsked(chat), [...Array(5).fill(from), to]);
       const last = chat.requests.at(-1);
       assert.deepEqual(storyOf(last), [chat.greeting, "First.", "Pay it.", "pay()", "receipt 9"]);

@@ -40,14 +40,18 @@ async function talk({ chat, primary }, ...poisoned) {
 async function assertOnlyPoisonWent({ chat, primary, backup }, innocent) {
   const before = primary.requests.length;
   const turn = await chat.ask("What is my name?");
-  assert.deepEqual([turn.text, notices(turn).filter((code) => code !== "context_rebuilt")], ["Your name is Ada.", []]);
+  assert.deepEqual(
+    [turn.text, notices(turn).filter((code) => code !== "context_rebuilt")],
+    ["Your name is Ada.", []],
+  );
   assert.deepEqual(
     primary.requests.slice(before).map(({ status }) => status),
     [200],
   );
   // What has left the context word for word must at least have been summarised.
   const summarised = [...primary.requests, ...(backup?.requests ?? [])].filter(
-    (request) => request.status === 200 && JSON.stringify(request.body).includes("Summarise the conversation"),
+    (request) =>
+      request.status === 200 && JSON.stringify(request.body).includes("Summarise the conversation"),
   );
   const seen = [lastShown(primary), ...summarised.map(shown)].join("\n");
   assert.deepEqual(
@@ -89,16 +93,20 @@ await playScenes("refused text", (scene) => {
         });
       }
 
-      scene(`${where} takes only the other outputs of its step with it if it is a new output`, { api, fallback }, async (it) => {
-        const { chat, primary, backup } = it;
-        await chat.ask("My name is Ada");
-        object([primary, backup]);
-        primary.queue([lookUp("tea"), lookUp("jam")]);
-        chat.tool = ({ body }) => (body.key === "tea" ? "POISON" : "some jam");
-        assertRepaired(await chat.turn("Shop."));
-        await assertOnlyPoisonWent(it, ["user: Shop.", "jam"]);
-        assert.deepEqual(keysRun(chat), ["jam", "tea"]);
-      });
+      scene(
+        `${where} takes only the other outputs of its step with it if it is a new output`,
+        { api, fallback },
+        async (it) => {
+          const { chat, primary, backup } = it;
+          await chat.ask("My name is Ada");
+          object([primary, backup]);
+          primary.queue([lookUp("tea"), lookUp("jam")]);
+          chat.tool = ({ body }) => (body.key === "tea" ? "POISON" : "some jam");
+          assertRepaired(await chat.turn("Shop."));
+          await assertOnlyPoisonWent(it, ["user: Shop.", "jam"]);
+          assert.deepEqual(keysRun(chat), ["jam", "tea"]);
+        },
+      );
 
       scene(`${where} is input_rejected if it is the new message`, { api, fallback }, async (it) => {
         const innocent = await talk(it);

@@ -69,6 +69,8 @@ fn no_conversation_is_lost_forked_or_stuck() {
         "branch",
         "deleted",
         "stopped before the first token",
+        "probe",
+        "provider_retry",
         "withheld after a refusal",
         "withheld after a filter",
         "withheld after two failures",

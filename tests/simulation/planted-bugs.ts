@@ -17,8 +17,8 @@ export const BUGS = [
   {
     name: "a repair drops all earlier turns",
     file: "crates/engine/src/rules/items.rs",
-    sound: "positions_from(t, context.first_unsent())",
-    faulty: `positions_from(t, match attempt.repairs_made.is_empty() {
+    sound: "add_all(t, attempt, context.first_unsent())",
+    faulty: `add_all(t, attempt, match attempt.repairs_made.is_empty() {
       true => context.first_unsent(),
       false => context.first_unsent().max(Position::start_of(t.turn.number)),
     })`,
@@ -33,8 +33,8 @@ export const BUGS = [
   },
   {
     name: "a filtered message takes the stopped turn before it out of the context",
-    file: "crates/engine/src/rules/replies.rs",
-    sound: "repairs::unaccepted_input(t, &attempt).unwrap_or(t.turn.context.accepted)",
+    file: "crates/engine/src/rules/faults.rs",
+    sound: "input.unwrap_or(t.turn.context.accepted)",
     faulty: "t.turn.context.accepted",
     caught: /withheld .* for no reason/,
   },

@@ -89,7 +89,12 @@ fn a_stream_has_heartbeats_in_a_silence() {
         for _ in 0..3 {
             world.clock.sleep(15 * SECOND).await;
             let heartbeat = arrived(&mut reply);
-            assert!(heartbeat.starts_with(':') && !heartbeat.contains("data:"), "{heartbeat:?}");
+            let mut events = heartbeat.lines().filter(|line| line.starts_with("data:"));
+            assert!(
+                heartbeat.lines().any(|line| line.starts_with(':'))
+                    && events.all(|line| line.contains("provider_slow")),
+                "{heartbeat:?}"
+            );
         }
         let rest = read(&world, reply).await;
         assert!(matches!(rest.events.last(), Some(Event::TurnEnded { status: Status::Completed, .. })));

@@ -70,7 +70,8 @@ export const isOpen = (turn?: Turn): boolean => turn?.status === "running" || tu
 /** A notice that the model is slow, or is being asked again, is out of date as soon as anything else happens. */
 function withoutPassingNotice(turn: Turn): Turn {
   const last = turn.parts.at(-1);
-  const isPassing = last?.type === "notice" && (last.code === "provider_retry" || last.code === "provider_slow");
+  const isPassing =
+    last?.type === "notice" && (last.code === "provider_retry" || last.code === "provider_slow");
   return isPassing ? { ...turn, parts: turn.parts.slice(0, -1) } : turn;
 }
 

@@ -126,7 +126,8 @@ impl Reply {
     /// A blank reply claims to be complete, but has only thought and searched, and has no words to show for it.
     pub fn is_blank(&self) -> bool {
         let is_blank = |(_, part): &(usize, Part)| matches!(part, Part::Said(text) if text.trim().is_empty());
-        let is_no_deed = |kind: &String| matches!(kind.as_str(), "message" | "reasoning" | "web_search_call" | "file_search_call");
+        let is_no_deed =
+            |kind: &String| matches!(kind.as_str(), "message" | "reasoning" | "web_search_call" | "file_search_call");
         self.status() == Status::Completed && self.parts.iter().all(is_blank) && self.item_types.iter().all(is_no_deed)
     }
 

@@ -37,7 +37,18 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
         let turn = &turns[request.turn];
         let completed = so_far.iter().filter(|earlier| earlier.turn == request.turn && earlier.was_completed).count();
         let step = turn.steps_shown_again + completed;
-        let mut matched = match_pieces(world, request, transcript.before(request.turn, step));
+        let pieces = transcript.before(request.turn, step);
+        let Some(mut matched) = match_pieces(world, request, &pieces) else {
+            let expected: Vec<_> = pieces.iter().flat_map(|piece| &piece.markers).collect();
+            assert!(
+                is_probe(world, turn, request, &pieces, &so_far),
+                "in turn {} the model saw {:?}, but the user saw {expected:?}",
+                request.turn,
+                request.saw
+            );
+            world.note("probe");
+            continue;
+        };
         let is_shown = matched.was_answered && turn.steps[step].words.first() == request.first_words.as_ref();
         matched.was_completed = is_shown && turn.steps[step].is_complete;
         let withheld = if matched.was_answered { matched.withheld.clone() } else { Vec::new() };
@@ -57,7 +68,16 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
     }
 }
 
-fn match_pieces<'a>(world: &World, request: &StepRequest, pieces: Vec<&'a Piece>) -> Matched<'a> {
+/// After a refusal Baton may send only the end of the conversation, provided that nobody is shown the reply.
+fn is_probe(world: &World, turn: &Turn, request: &StepRequest, pieces: &[&Piece], so_far: &[Matched]) -> bool {
+    let follows_refusal = so_far.iter().any(|earlier| earlier.turn == request.turn && !earlier.was_answered);
+    let is_shown =
+        turn.steps.iter().any(|step| !step.words.is_empty() && step.words.first() == request.first_words.as_ref());
+    let is_an_end = (1..=pieces.len()).any(|skipped| match_pieces(world, request, &pieces[skipped..]).is_some());
+    follows_refusal && !is_shown && is_an_end
+}
+
+fn match_pieces<'a>(world: &World, request: &StepRequest, pieces: &[&'a Piece]) -> Option<Matched<'a>> {
     let mut matched = Matched {
         turn: request.turn,
         sent: Vec::new(),
@@ -65,23 +85,18 @@ fn match_pieces<'a>(world: &World, request: &StepRequest, pieces: Vec<&'a Piece>
         was_answered: request.first_words.is_some(),
         was_completed: false,
     };
-    let describe = || {
-        let expected: Vec<_> = pieces.iter().flat_map(|piece| &piece.markers).collect();
-        format!("in turn {} the model saw {:?}, but the user saw {expected:?}", request.turn, request.saw)
-    };
     let mut rest = request.saw.as_slice();
-    for piece in &pieces {
+    for piece in pieces {
         let fits = |form: &&Vec<String>| {
             form.len() <= rest.len() && form.iter().zip(rest).all(|(wanted, seen)| is_same(world, wanted, seen))
         };
         // One form can be the start of the other, so the longer of those that fit is the one that was sent.
         let forms = piece.placeholder.iter().chain([&piece.markers]);
-        let form = forms.filter(fits).max_by_key(|form| form.len()).unwrap_or_else(|| panic!("{}", describe()));
+        let form = forms.filter(fits).max_by_key(|form| form.len())?;
         if *form == piece.markers { &mut matched.sent } else { &mut matched.withheld }.push(piece);
         rest = &rest[form.len()..];
     }
-    assert!(rest.is_empty(), "{}", describe());
-    matched
+    rest.is_empty().then_some(matched)
 }
 
 /// Under `state = "pointer"`, a note may lack a call's arguments and result.
@@ -99,8 +114,9 @@ fn lineage(turns: &[Turn], turn: usize) -> Vec<usize> {
 
 fn may_have_failed_by_content(turn: &Turn) -> bool {
     use Code::*;
-    turn.error
-        .is_some_and(|code| !matches!(code, QuotaExceeded | BudgetExceeded | AgentDisabled | InvalidConfiguration))
+    turn.error.is_some_and(|code| {
+        !matches!(code, QuotaExceeded | UpstreamRateLimited | BudgetExceeded | AgentDisabled | InvalidConfiguration)
+    })
 }
 
 fn reason_to_withhold(turns: &[Turn], lineage: &[usize], requests: &[Matched], piece: &Piece) -> Option<&'static str> {

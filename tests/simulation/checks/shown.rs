@@ -10,12 +10,13 @@ use serde_json::json;
 use crate::markers::markers;
 use crate::user::SentTurn;
 
-/// Drops the steps that were discarded and the waits, and joins the deltas of each text.
+/// Drops the steps that were discarded, and the waits and their notices, and joins the deltas of each text.
 pub fn fold(events: &[Event]) -> Vec<Event> {
     let mut kept: Vec<Event> = Vec::new();
     for event in events {
         match (event, kept.last_mut()) {
             (Event::TurnWaiting { .. }, _) => {}
+            (Event::Notice { code: Notice::ProviderRetry | Notice::ProviderSlow, .. }, _) => {}
             (Event::StepDiscarded { step }, _) => {
                 let start = kept.iter().position(|event| *event == Event::StepStarted { step: *step });
                 let dropped = kept.split_off(start.expect("a step was discarded that had not started"));

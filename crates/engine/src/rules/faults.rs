@@ -80,9 +80,7 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
         Cause::Item if attempt.trial.accepted == Position::default() => Ok(Next::GiveUp(attempt, fault)),
         // Another model may take the conversation whole, which is better than any repair that is left.
         Cause::Unexplained | Cause::Item if steps::has_fallback(t) => Ok(Next::GiveUp(attempt, fault)),
-        Cause::Unexplained | Cause::Item | Cause::Input | Cause::Policy if attempt.refused_scope.is_none() => {
-            probes::begin(t, attempt, fault)
-        }
+        cause if cause.is_vague() && attempt.refused_scope.is_none() => probes::begin(t, attempt, fault),
         _ => Ok(Next::GiveUp(attempt, fault)),
     }
 }

@@ -34,11 +34,8 @@ pub fn unsent(
         let Some(summary) = t.summary(checkpoint.summary)? else { return Ok(None) };
         items.push((Position::default(), Item::user(format!("{SUMMARY_LEAD}\n{summary}"))));
     }
-    Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items }.add_all(
-        t,
-        attempt,
-        context.first_unsent(),
-    )
+    let adapter = Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items };
+    adapter.add_all(t, attempt, context.first_unsent())
 }
 
 /// Gives the plain form of the transcript from `start`, or None if some of it has been erased.

@@ -19,25 +19,28 @@ use crate::state::context::{Context, Omit, Position};
 use crate::state::turn::{Ending, Turn};
 use crate::transcript::StorageError;
 
-/// Until probes have found the scope of a refusal, only repairs that lose no words are tried on it.
-fn ladder(fault: &Fault, refused_scope: Option<Scope>) -> &'static [Repair] {
-    use Repair::*;
-    const SHORTEN: &[Repair] = &[SummariseOlderTurns, SummariseAllTurns, Withhold(Omit::Content)];
-    match (fault.cause, refused_scope) {
-        (Cause::Chain, _) | (Cause::Item, None) => &[Rebuild, PlainItems],
-        (Cause::Overflow, _) => SHORTEN,
-        (Cause::Attachment, _) => &[Withhold(Omit::Attachments), DropOldAttachments],
-        (Cause::Transient | Cause::Provider, _) if fault.may_hide_refusal() => &[WithholdSuspect],
-        (Cause::Transient | Cause::Provider | Cause::Halt, _) => &[],
+const SHORTEN: &[Repair] = &[Repair::SummariseOlderTurns, Repair::SummariseAllTurns, Repair::Withhold(Omit::Content)];
 
-        (Cause::Policy, None) | (_, Some(Scope::Setup)) => &[],
-        (Cause::Input | Cause::Unexplained, None) => &[RebuildIfKept, PlainItems],
-        (_, Some(Scope::ThisTurn)) => &[WithholdInThisTurn, WithholdLastAnswer],
-        (_, Some(Scope::RecentTurns)) => {
+/// Until probes have found the scope of a vague refusal, only repairs that lose no words are tried on it.
+fn ladder(fault: &Fault, refused_scope: Option<Scope>) -> impl Iterator<Item = Repair> {
+    use Repair::*;
+    let by_cause: &[Repair] = match fault.cause {
+        Cause::Chain | Cause::Item => &[Rebuild, PlainItems],
+        Cause::Overflow => SHORTEN,
+        Cause::Attachment => &[Withhold(Omit::Attachments), DropOldAttachments],
+        Cause::Input | Cause::Unexplained if refused_scope.is_none() => &[RebuildAsGuess, PlainItemsAsGuess],
+        Cause::Transient | Cause::Provider if fault.may_hide_refusal() => &[WithholdSuspect],
+        Cause::Input | Cause::Unexplained | Cause::Policy | Cause::Transient | Cause::Provider | Cause::Halt => &[],
+    };
+    let by_scope: &[Repair] = match refused_scope.filter(|_| fault.cause.is_vague()) {
+        None | Some(Scope::Setup) => &[],
+        Some(Scope::ThisTurn) => &[WithholdInThisTurn, WithholdLastAnswer],
+        Some(Scope::RecentTurns) => {
             &[WithholdPreviousTurn, Withhold(Omit::Content), WithholdLastAnswer, SummariseAllTurns]
         }
-        (_, Some(Scope::Everything)) => SHORTEN,
-    }
+        Some(Scope::Everything) => SHORTEN,
+    };
+    by_cause.iter().chain(by_scope).copied()
 }
 
 /// A repair changes the attempt in one of these ways.
@@ -49,12 +52,12 @@ enum Change {
 
 /// Applies the next repair that changes anything, and returns which that was.
 pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result<Option<Repair>, StorageError> {
-    for &repair in ladder(fault, attempt.refused_scope) {
+    for repair in ladder(fault, attempt.refused_scope) {
         if attempt.repairs_made.contains(&repair) {
             continue;
         }
         // These two suspect something else than the repairs before them did, so what those left out is put back.
-        if attempt.refused_scope.is_some() && matches!(repair, Repair::WithholdLastAnswer | Repair::SummariseAllTurns) {
+        if fault.cause.is_vague() && matches!(repair, Repair::WithholdLastAnswer | Repair::SummariseAllTurns) {
             forget_unproved(t, attempt);
         }
         let Some(change) = change_for(t, attempt, repair, fault)? else { continue };
@@ -78,16 +81,22 @@ pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result
     Ok(None)
 }
 
-/// Undoes the attempt's repairs, since none has helped. Once a summary has been paid for, they stay.
+/// Undoes the attempt's guesses, since none has helped. What the provider named stays repaired, and so does
+/// everything once a summary has been paid for.
 pub fn forget_unproved(t: &Transition, attempt: &mut Attempt) {
     if attempt.trial.checkpoint != t.turn.context.checkpoint {
         return;
     }
-    // A pointer that the provider has lost must not come back.
-    let has_lost_pointer = attempt.repairs_made.contains(&Repair::Rebuild);
     attempt.trial = t.turn.context.clone();
-    attempt.trial.pointer.take_if(|_| has_lost_pointer);
-    attempt.untold.retain(|notice| has_lost_pointer && *notice == Notice::ContextRebuilt);
+    attempt.untold.clear();
+    if attempt.repairs_made.contains(&Repair::Rebuild) {
+        attempt.trial.pointer = None;
+        attempt.untold.push(Notice::ContextRebuilt);
+    }
+    if attempt.repairs_made.contains(&Repair::PlainItems) {
+        attempt.trial.omit(Omit::NativeItems, attempt.trial.beginning()..t.turn.end());
+        attempt.untold.push(Notice::ContextRepaired);
+    }
 }
 
 /// Gives the position of the turn's input, if no provider has yet given a complete reply to it.
@@ -112,11 +121,13 @@ fn change_for(
     };
     match repair {
         Repair::Rebuild => Ok(drop_pointer),
-        Repair::RebuildIfKept => {
+        Repair::RebuildAsGuess => {
             let keeps_transcript = t.agent.is_ok_and(|agent| agent.settings().state != StateMode::Pointer);
             Ok(drop_pointer.filter(|_| keeps_transcript))
         }
-        Repair::PlainItems => omission(t, attempt, Omit::NativeItems, context.first_unsent()..t.turn.end()),
+        Repair::PlainItems | Repair::PlainItemsAsGuess => {
+            omission(t, attempt, Omit::NativeItems, context.first_unsent()..t.turn.end())
+        }
         Repair::WithholdPreviousTurn => {
             let start = context.accepted.max(Position::start_of(t.turn.follows.turn));
             own_input.map_or(Ok(None), |input| omission(t, attempt, Omit::Content, start..input))
@@ -148,7 +159,9 @@ fn change_for(
 /// A turn that failed on a limit, or for want of an agent, casts no suspicion on its content.
 fn may_have_been_refused(turn: &Turn) -> bool {
     use Code::*;
-    let is_unrelated = |code| matches!(code, QuotaExceeded | UpstreamRateLimited | BudgetExceeded | AgentDisabled | InvalidConfiguration);
+    let is_unrelated = |code| {
+        matches!(code, QuotaExceeded | UpstreamRateLimited | BudgetExceeded | AgentDisabled | InvalidConfiguration)
+    };
     turn.ending().and_then(Ending::error).is_some_and(|code| !is_unrelated(code))
 }
 

@@ -118,10 +118,12 @@ pub struct HostedCall {
 pub enum Repair {
     /// Send the transcript in full.
     Rebuild,
-    /// Send it in full, unless `state = "pointer"` may have erased it.
-    RebuildIfKept,
     /// Send earlier replies as plain text and calls.
     PlainItems,
+    /// This is `Rebuild` when the provider has not named the chain. It is undone if it does not help.
+    RebuildAsGuess,
+    /// This is `PlainItems` when the provider has not named an Item. It is undone if it does not help.
+    PlainItemsAsGuess,
     /// Leave out the content of the turn before this one, if no provider has accepted it yet.
     WithholdPreviousTurn,
     /// Leave out this kind of material from all that no provider has accepted yet, other than this turn's input.

@@ -37,6 +37,13 @@ pub enum Cause {
     Halt,
 }
 
+impl Cause {
+    /// The provider objects to something in the request, and only trying can show what.
+    pub fn is_vague(self) -> bool {
+        matches!(self, Self::Unexplained | Self::Item | Self::Input | Self::Policy)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
     pub cause: Cause,
