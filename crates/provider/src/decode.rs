@@ -1,5 +1,6 @@
 //! A provider's bytes go in. Updates, and at last a reply or a fault, come out.
 
+use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
 use baton_protocol::limits;
@@ -49,8 +50,19 @@ impl Decoder {
         match data.trim() {
             "" => Ok(Heard::KeepAlive),
             "[DONE]" => self.finish(StreamEnd::Announced).map(|reply| Heard::Finished(Box::new(reply))),
-            data => self.reader.event(&self.joiner.mend(data), &mut self.assembly),
+            data => self.read(data),
         }
+    }
+
+    fn read(&mut self, data: &str) -> Result<Heard, Fault> {
+        let streamed_before = self.assembly.streamed_bytes;
+        let mended = self.joiner.mend(data);
+        let heard = self.reader.event(&mended, &mut self.assembly);
+        if matches!(mended, Cow::Borrowed(_)) && self.assembly.streamed_bytes > streamed_before {
+            // Other text has come between, so a half that is still held has lost its partner.
+            self.joiner = CharacterJoiner::default();
+        }
+        heard
     }
 
     /// Is called when the connection closes. If there was no terminal event, that is a failure.
