@@ -7,13 +7,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use baton_protocol::encoding::Encoding;
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::Authority;
-use baton_protocol::identity::Caller;
+use baton_protocol::identity::{Caller, Identity};
 use baton_protocol::ids::{ConversationId, EventId, FileId, RequestId, TurnId};
 use baton_protocol::requests::{Placement, StaleAnswers};
 use baton_protocol::{json, limits};
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::platform::Host;
 use crate::platform::http::{Outgoing, Payload, Via, header, set_header};
 
 /// The command holds the user's claims. Workers Logs records headers, but hides any whose name contains "token".
@@ -74,6 +76,8 @@ pub enum Action {
     Export,
     /// Does nothing but load the conversation, which brings its deadlines into line with the configuration.
     Wake,
+    /// A ledger takes back the part of its lease that the conversation is not using.
+    Recall,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -108,4 +112,17 @@ impl Command {
             .and_then(decode)
             .ok_or_else(|| Error::unavailable("a conversation's command cannot be read"))
     }
+}
+
+/// A ledger knows a conversation only by its key, so it can give only the commands that need no owner.
+pub fn to_object_named(host: &dyn Host, conversation_key: String, action: Action) -> Outgoing {
+    let command = Command {
+        request_id: RequestId::new(format!("req_{}", host.nonce())),
+        owner: Caller { identity: Identity::new("", ""), claims: Value::Null },
+        authority: Authority::Operator,
+        conversation_id: ConversationId::default(),
+        action,
+        reply_headers: Vec::new(),
+    };
+    Outgoing { via: Via::Conversation(conversation_key), ..command.to_request(Payload::Empty) }
 }

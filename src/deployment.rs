@@ -5,6 +5,7 @@ use std::cell::Cell;
 use crate::access::jwks::KeyCache;
 use crate::config::{Bindings, Config};
 use crate::instructions::InstructionCache;
+use crate::leaseholders::Leaseholders;
 use crate::upload::Uploads;
 use crate::upstream::dialects::Dialects;
 use crate::upstream::outages::Outages;
@@ -17,6 +18,7 @@ pub struct Deployment {
     pub dialects: Dialects,
     pub instructions: InstructionCache,
     pub uploads: Uploads,
+    pub leaseholders: Leaseholders,
     /// This isolate has asked the operator's ledger to see whether `retention_days` has changed.
     pub has_announced_retention: Cell<bool>,
 }
@@ -30,6 +32,7 @@ impl Deployment {
             dialects: Dialects::default(),
             instructions: InstructionCache::default(),
             uploads: Uploads::default(),
+            leaseholders: Leaseholders::default(),
             has_announced_retention: Cell::new(false),
         }
     }

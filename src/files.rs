@@ -181,7 +181,13 @@ pub fn id_of(file: &StoredFile) -> FileId {
     FileId::new(file.key.trim_start_matches(DATA))
 }
 
-pub fn delete(batch: &mut Batch, id: &FileId) -> Result<()> {
+/// Gives the number of bytes that the file had.
+pub fn delete(store: &Store, batch: &mut Batch, id: &FileId) -> Result<u64> {
     batch.delete(&key(id))?;
-    batch.delete(&data_key(id))
+    batch.delete(&data_key(id))?;
+    size_of(store, id)
+}
+
+pub fn size_of(store: &Store, id: &FileId) -> Result<u64> {
+    Ok(File::load(store, id)?.map_or(0, |file| file.bytes()))
 }

@@ -14,6 +14,7 @@ pub mod deployment;
 mod edge;
 pub mod files;
 pub mod instructions;
+pub mod leaseholders;
 pub mod ledger;
 pub mod platform;
 pub mod pointers;

@@ -7,6 +7,7 @@ use baton_protocol::event::Runs;
 use baton_protocol::identity::{Caller, Identity};
 use baton_protocol::ids::ConversationId;
 use baton_protocol::time::Instant;
+use baton_provider::prompt::ToolSpec;
 use baton_provider::reply::Callee;
 use serde_json::Value;
 
@@ -60,6 +61,11 @@ impl Assistant {
             files: None,
             added_instructions: None,
         }
+    }
+
+    /// The provider could run such a tool at any time while it is still answering.
+    pub fn has_hosted_mcp(&self) -> bool {
+        self.toolbox.specs().iter().any(|tool| matches!(tool, ToolSpec::HostedMcp { .. }))
     }
 
     pub fn caller(&self, speaker: &Speaker) -> Caller {

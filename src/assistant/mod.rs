@@ -4,6 +4,7 @@
 mod asking;
 mod definition;
 mod generated_files;
+mod late_usage;
 mod opening;
 mod prompts;
 mod tasks;
@@ -11,4 +12,5 @@ mod tasks;
 pub use asking::Arrival;
 pub use definition::Assistant;
 pub use generated_files::NewFile;
+pub use late_usage::LateUsage;
 pub use tasks::perform;

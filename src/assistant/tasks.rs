@@ -10,7 +10,6 @@ use futures::stream::{self, LocalBoxStream, StreamExt};
 
 use super::asking::{self, Arrival};
 use super::definition::Assistant;
-use crate::ledger::reservations;
 use crate::tools::CallContext;
 
 /// Workers would queue a seventh request while its timeout ran. Here it waits before its timeout starts.
@@ -34,10 +33,8 @@ pub fn perform(assistant: Rc<Assistant>, task: Task, speaker: &Speaker) -> Local
             let cache = &assistant.deployment.instructions;
             Input::InstructionsFetched(cache.of_agent(&*assistant.host, &assistant.agent).await)
         }),
-        Task::Reserve(input_tokens) => once(async move {
-            let Assistant { host, agent, owner, .. } = &*assistant;
-            Input::Reserved(reservations::reserve(&**host, agent, owner, input_tokens).await)
-        }),
+        // Only a conversation has a budget, and its driver asks the ledgers itself.
+        Task::Reserve(_) => stream::empty().boxed_local(),
         Task::WakeAt(at) => once(wake_at(assistant, at)),
     }
 }

@@ -14,12 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::bindings::{Bindings, Named, tidy};
+use super::budget::Budget;
 use super::problem::{Problem, at, ensure};
 use super::{provider, strict};
 use crate::schema::{self, Schema};
 use crate::tools::{Tool, Toolbox};
-
-const VISITOR_BUDGET: Budget = Budget { user_daily_tokens: Some(200_000), daily_tokens: Some(5_000_000) };
 
 /// Baton sets these request fields itself. Each comes with what the operator should do instead.
 const OWN_PARAMS: [(&str, &str); 13] = [
@@ -122,13 +121,6 @@ pub enum OnDisconnect {
     Cancel,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, such as { daily_tokens = 1000000 }")]
-pub struct Budget {
-    pub user_daily_tokens: Option<u64>,
-    pub daily_tokens: Option<u64>,
-}
-
 /// A route is one model at one provider.
 #[derive(Clone)]
 pub struct Route {
@@ -175,8 +167,7 @@ impl Agent {
         let default_timeout = if fields.background { 2 * HOUR } else { 15 * MINUTE };
         fields.turn_timeout_ms.get_or_insert(time::milliseconds(default_timeout));
         if fields.visitors {
-            fields.budget.user_daily_tokens = fields.budget.user_daily_tokens.or(VISITOR_BUDGET.user_daily_tokens);
-            fields.budget.daily_tokens = fields.budget.daily_tokens.or(VISITOR_BUDGET.daily_tokens);
+            fields.budget.add_defaults_for_visitors();
         }
         fields.check()?;
 
@@ -203,12 +194,18 @@ impl Agent {
             state: fields.state,
             instructions_as: fields.instructions_as,
             is_background: fields.background,
-            has_budget: fields.budget != Budget::default(),
+            reserved_output: fields.budget.limits().has_any().then(|| self.longest_answer()),
             max_steps: fields.max_steps,
             compact_at: Tokens(fields.compact_at_tokens),
             turn_timeout: Duration::from_millis(fields.turn_timeout_ms.unwrap_or_default()),
             wait_limit: time::count_of(fields.wait_hours, HOUR),
         }
+    }
+
+    /// If the agent sets no limit on its answers, this is a guess.
+    fn longest_answer(&self) -> Tokens {
+        let names = self.primary.provider.api.rules().output_limit_params();
+        Tokens(names.iter().find_map(|name| self.primary.params.get(*name)?.as_u64()).unwrap_or(2048))
     }
 
     /// A conversation is deleted once it has been idle for this long.

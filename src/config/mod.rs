@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod auth;
 mod bindings;
+pub mod budget;
 pub mod endpoint;
 mod hosted;
 mod loading;

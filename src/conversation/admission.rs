@@ -2,26 +2,28 @@
 
 use std::rc::Rc;
 
-use baton_engine::{Author, Relation, Reservation, Speaker, Start, StateMode, Trigger};
+use baton_engine::{Author, Relation, Speaker, Start, StateMode, Trigger};
 use baton_protocol::digest::Checksum;
-use baton_protocol::error::{Error, Result};
+use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::CancelReason;
 use baton_protocol::ids::{MessageId, TurnId, TurnNumber};
 use baton_protocol::requests::{Placement, TurnRequest};
 use baton_protocol::time;
 use baton_protocol::usage::Tokens;
 
-use super::driver::Driver;
+use super::driver::{Driver, WATCHDOG};
 use super::message::{self, Message};
-use super::state::State;
+use super::state::{Services, State};
 use super::stored::alias::Alias;
 use super::stored::log::Log;
 use super::stored::outbox::Chore;
-use super::{history, placement, settings};
+use super::stored::record::Record;
+use super::{history, placement, settings, spending};
 use crate::access::permission::ensure_may_use;
 use crate::command::Command;
 use crate::config::agent::Agent;
-use crate::ledger::reservations;
+use crate::ledger::borrowing::Claim;
+use crate::ledger::{self, Presence, Upload};
 use crate::platform::store::Store;
 
 /// This is a turn that has passed every check.
@@ -32,7 +34,8 @@ struct Admitted<'a> {
     message_id: Option<MessageId>,
     speaker: Speaker,
     alias: Option<(String, Checksum)>,
-    reservation: Option<Reservation>,
+    new_record: Option<Record>,
+    claim: Claim,
 }
 
 /// Gives the turn that the request started, now or when it was first sent.
@@ -43,7 +46,7 @@ pub async fn start(
     placement: &Placement,
 ) -> Result<TurnId> {
     let _gate = driver.gate.lock().await;
-    let (host, store) = (&*driver.services.host, &driver.services.store);
+    let store = &driver.services.store;
     let caller = &command.owner;
     let agent =
         settings::choose_agent(driver, request.agent.as_deref(), |agent| ensure_may_use(caller, agent).is_ok())?;
@@ -75,13 +78,10 @@ pub async fn start(
         Placement::ByMessageIds(ids) => ids.new.clone(),
     };
 
-    let reservation = reserve(driver, command, &agent, parent, &message).await?;
-    let admitted = Admitted { agent, parent, message, message_id, speaker, alias, reservation: reservation.clone() };
-    let started = begin(driver, command, admitted).await;
-    if let Some(unused) = reservation.filter(|_| started.is_err()) {
-        reservations::release(host, unused).await;
-    }
-    started
+    let new_record = settings::record_if_new(driver, command, &agent)?
+        .map(|record| Record { title: message.title.clone(), ..record });
+    let claim = claim_room(driver, &agent, new_record.as_ref(), parent, &message).await?;
+    begin(driver, command, Admitted { agent, parent, message, message_id, speaker, alias, new_record, claim }).await
 }
 
 fn timezone_of(request: &TurnRequest) -> Result<Option<String>> {
@@ -90,29 +90,44 @@ fn timezone_of(request: &TurnRequest) -> Result<Option<String>> {
     Ok(zone.and_then(|zone| zone.iana_name().map(str::to_owned)))
 }
 
-/// The first request is paid for here, so that a budget that is used up is an HTTP error and leaves no turn behind.
-async fn reserve(
+/// Makes sure of a place in the user's list, of storage for the files, and of tokens for the first request. A refusal
+/// is then an HTTP error, and leaves no turn behind. It takes one message to the user's ledger, or none.
+async fn claim_room(
     driver: &Driver,
-    command: &Command,
     agent: &Agent,
+    new_record: Option<&Record>,
     parent: TurnNumber,
     message: &Message<'_>,
-) -> Result<Option<Reservation>> {
-    if !agent.settings().has_budget {
-        return Ok(None);
+) -> Result<Claim> {
+    let Services { host, deployment, store } = &driver.services;
+    let (statement, context, unreserved) = match new_record {
+        Some(record) => (spending::statement(record, None, Presence::New), Tokens::ZERO, Tokens::ZERO),
+        None => driver.read(|state| {
+            let context = state.row(store, parent)?.map(|row| row.turn.context.tokens).unwrap_or_default();
+            let unreserved = spending::leased(state, host.now()) - spending::reserved(state);
+            Ok((spending::statement(&state.record, state.open_turn(), Presence::Listed), context, unreserved))
+        })?,
+    };
+    let mut statement = spending::asking_for(statement, agent, context + Tokens::in_bytes(message.item.weight()));
+    let bytes = message.files.iter().map(|(file, _)| file.bytes()).sum();
+    statement.upload =
+        (bytes > 0).then(|| Upload { bytes, quota_mb: agent.fields.budget.storage_mb(statement.user.kind) });
+
+    let needed = statement.lease.map(|(_, wish)| wish.needed).unwrap_or_default();
+    if new_record.is_none() && statement.upload.is_none() && needed <= unreserved {
+        return Ok(driver.borrower.claim(needed));
     }
-    driver.until_idle(Chore::Settle).await;
-    let context_tokens =
-        |state: &State| Ok(state.row(&driver.services.store, parent)?.map(|row| row.turn.context.tokens));
-    let so_far: Option<Tokens> = if parent == TurnNumber::START { None } else { driver.read(context_tokens)? };
-    let input = so_far.unwrap_or_default() + Tokens::in_bytes(message.item.weight());
-    reservations::reserve(&*driver.services.host, agent, &command.owner.identity, input).await.map(Some)
+    let claim = driver.borrower.state(&**host, deployment, statement).await;
+    // The user's ledger may have listed the conversation before the operator's refused it.
+    if let Some(record) = new_record.filter(|_| claim.as_ref().is_err_and(|error| error.code != Code::TooLarge)) {
+        ledger::client::unlist(&**host, &record.owner, record.id.clone()).await.ok();
+    }
+    claim
 }
 
 async fn begin(driver: &Rc<Driver>, command: &Command, admitted: Admitted<'_>) -> Result<TurnId> {
-    let Admitted { agent, parent, message, message_id, speaker, alias, reservation } = admitted;
+    let Admitted { agent, parent, message, message_id, speaker, alias, new_record, claim } = admitted;
     let Message { item, shown, files, title } = message;
-    let new_record = settings::register_if_new(driver, command, &agent, title.clone()).await?;
     driver.cancel_open_turn(CancelReason::Superseded)?;
     // The old turn's readers will go on reading it from storage, where its end must be durable by then.
     if driver.look(|state| state.latest.as_ref().is_some_and(|latest| latest.log.is_holding_back()))? == Some(true) {
@@ -139,14 +154,19 @@ async fn begin(driver: &Rc<Driver>, command: &Command, admitted: Admitted<'_>) -
             item,
             shown,
             speaker,
-            reservation,
+            reservation: Some(claim.tokens).filter(|tokens| *tokens > Tokens::ZERO),
             parent: older_parent.as_ref().unwrap_or(&latest).as_ref(),
             latest: latest.as_ref(),
             relation: relation_to(change.state, store, parent)?,
         };
-        // A new conversation has just been listed as it is.
+        let record = change.state.record.edit();
+        spending::keep_lease(record, &claim, change.now);
+        // A new conversation has just been listed as it is. Most other turns end, and so tell the list, before long.
         if !is_new {
-            let record = change.state.record.edit();
+            let gains_title = record.title.is_none() && title.is_some();
+            let tell_at = if gains_title { change.now } else { change.now + WATCHDOG };
+            let already_due_at = record.outbox.due_at(Chore::UpdateLedger).unwrap_or(tell_at);
+            record.outbox.schedule(Chore::UpdateLedger, tell_at.min(already_due_at));
             record.title = record.title.take().or(title);
             record.note_activity(&agent, change.now);
         }
@@ -167,6 +187,6 @@ fn relation_to(state: &State, store: &Store, parent: TurnNumber) -> Result<Relat
         return Ok(Relation::Continues);
     }
     let can_go_on = latest.turn.retry_point.is_some() && !latest.are_events_erased;
-    let fold = can_go_on.then(|| Log::open(latest.turn.number, latest.events).fold(store)).transpose()?;
+    let fold = can_go_on.then(|| Log::open(latest.turn.number, &latest.events).fold(store)).transpose()?;
     Ok(Relation::Replaces { latest_events: fold.map(|(fold, _)| fold.events) })
 }

@@ -8,6 +8,7 @@ use baton_protocol::ids::{FileId, TurnId};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Usage;
 
+use super::spending;
 use super::state::{Latest, Row, Services, State};
 use super::stored::keys;
 use super::stored::log::{Extent, Log};
@@ -73,13 +74,15 @@ impl<'a, 'data> Change<'a, 'data> {
     /// The file comes to belong to the turn that this change starts, or gives an input to.
     pub fn keep_file(&mut self, file: &File, data: &'data Base64) {
         file.save(&mut self.batch, data);
+        self.state.record.edit().file_bytes += file.bytes();
         self.new_files.push(file.id().clone());
     }
 
     pub fn start_turn(&mut self, start: Start) -> Result<TurnId, Failure> {
-        let past = StoredTranscript { store: &self.services.store, new_files: &self.new_files };
+        let past = StoredTranscript::new(&self.services.store, &self.new_files);
         let agent = self.state.assistant.as_deref().map(|assistant| assistant as &dyn Agent);
-        let (turn, commit) = Turn::start(start, Surroundings { now: self.now, agent, past: &past })?;
+        let leased = spending::leased(self.state, self.now);
+        let (turn, commit) = Turn::start(start, Surroundings { now: self.now, agent, past: &past, leased })?;
 
         let record = self.state.record.edit();
         record.latest_turn = turn.number;
@@ -91,32 +94,32 @@ impl<'a, 'data> Change<'a, 'data> {
             record.has_branches = true;
         }
         let id = turn.id.clone();
-        let log = Log::open(turn.number, Extent::default());
+        let log = Log::open(turn.number, &Extent::default());
         self.state.latest = Some(Latest { row: Row::new(TurnRow::new(turn)), log, was_interrupted: false });
-        self.apply(commit, Usage::default());
+        self.apply(commit, Usage::default())?;
         Ok(id)
     }
 
     /// Gives the latest turn an input.
     pub fn handle(&mut self, input: Input) -> Result<(), Failure> {
+        let leased = spending::leased(self.state, self.now);
         let State { latest, assistant, .. } = &mut *self.state;
         let latest = latest.as_mut().ok_or_else(|| Failure::Refused(Error::not_found("turn")))?;
-        let past = StoredTranscript { store: &self.services.store, new_files: &self.new_files };
+        let past = StoredTranscript::new(&self.services.store, &self.new_files);
         let agent = assistant.as_deref().map(|assistant| assistant as &dyn Agent);
         let turn = &mut latest.row.edit().turn;
         let usage_before = turn.usage;
-        let commit = turn.handle(input, Surroundings { now: self.now, agent, past: &past })?;
+        let commit = turn.handle(input, Surroundings { now: self.now, agent, past: &past, leased })?;
         latest.was_interrupted = false;
-        self.apply(commit, usage_before);
-        Ok(())
+        Ok(self.apply(commit, usage_before)?)
     }
 
-    fn apply(&mut self, commit: Commit, usage_before: Usage) {
-        let State { record, latest: Some(Latest { row, log, .. }), .. } = &mut *self.state else { return };
+    fn apply(&mut self, commit: Commit, usage_before: Usage) -> Result<(), Error> {
+        let State { record, latest: Some(Latest { row, log, .. }), .. } = &mut *self.state else { return Ok(()) };
         let row = row.edit();
         row.files.append(&mut self.new_files);
         for (at, items) in &commit.segments {
-            self.batch.put(&keys::segment(*at), items);
+            row.keep_segment(&mut self.batch, *at, items)?;
         }
         for (id, text) in &commit.summaries {
             self.batch.put(&keys::summary(*id), text);
@@ -126,8 +129,13 @@ impl<'a, 'data> Change<'a, 'data> {
             row.events = log.save(&mut self.batch);
             self.afterwards.has_events = true;
         }
-        if row.turn.usage != usage_before {
+        let has_spent = row.turn.usage != usage_before;
+        if has_spent {
             record.edit().usage += row.turn.usage - usage_before;
+        }
+        // No model will see a rejected message again, so its files would only fill the user's storage.
+        if row.turn.is_rejected && !row.files.is_empty() {
+            record.edit().free_file_bytes(row.erase_files(&self.services.store, &mut self.batch)?, self.now);
         }
 
         for entry in commit.trace {
@@ -144,6 +152,10 @@ impl<'a, 'data> Change<'a, 'data> {
         if !commit.events.is_empty() {
             self.schedule_chores();
         }
+        if has_spent && spending::is_lease_running_out(self.state, self.now) {
+            self.state.record.edit().revise(self.now);
+        }
+        Ok(())
     }
 
     fn take_effect(&mut self, effect: Effect) {
@@ -153,11 +165,6 @@ impl<'a, 'data> Change<'a, 'data> {
             Effect::Run(task) => self.afterwards.tasks.push(task),
             Effect::MarkDown(index) => route(index).into_iter().for_each(|route| outages.mark_down(route, self.now)),
             Effect::MarkUp(index) => route(index).into_iter().for_each(|route| outages.mark_up(route)),
-            Effect::Settle(reservation) => {
-                let outbox = &mut self.state.record.edit().outbox;
-                outbox.unsettled.push(reservation);
-                outbox.schedule(Chore::Settle, self.now);
-            }
             Effect::CancelResponse(response) => {
                 let outbox = &mut self.state.record.edit().outbox;
                 outbox.abandoned.push(response);

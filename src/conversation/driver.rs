@@ -10,22 +10,25 @@ use baton_protocol::error::{Error, Result};
 use baton_protocol::event::CancelReason;
 use baton_protocol::ids::TurnNumber;
 use baton_protocol::time::{Duration, Instant};
+use baton_protocol::usage::Tokens;
 use futures::StreamExt;
-use futures::future::{AbortHandle, Abortable};
+use futures::future::{AbortHandle, AbortRegistration, Abortable};
 use futures::lock::Mutex;
+use futures::stream::LocalBoxStream;
 
 use super::change::{Afterwards, Change, Failure};
+use super::spending;
 use super::state::{Services, State};
 use super::stored::outbox::{Chore, Due};
 use super::stored::record::Record;
-use crate::assistant::{self, Arrival};
+use crate::assistant::{self, Arrival, LateUsage};
+use crate::ledger::Presence;
+use crate::ledger::borrowing::Borrower;
 use crate::platform::Pending;
 use crate::platform::signal::Signal;
 
 /// While work is under way the alarm is never further off than this, so a crash cannot go unnoticed for longer.
-const WATCHDOG: Duration = Duration::from_secs(10);
-/// A turn's end waits at most this long for the user's list to show the turn.
-const LIST_WAIT: Duration = Duration::from_secs(2);
+pub const WATCHDOG: Duration = Duration::from_secs(10);
 
 /// Chores commit through the driver, so the driver is handed the function that runs them, and need not know them.
 pub type ChoreRunner = fn(Rc<Driver>, Chore, Due) -> Pending<()>;
@@ -41,6 +44,9 @@ pub struct Driver {
     /// This counts how often the state was dropped. What is loaded afterwards may not be durable yet, so readers from
     /// before must connect again.
     pub resets: Cell<u32>,
+    pub borrower: Rc<Borrower>,
+    /// This counts the requests that were stopped, and are still being read to learn what they cost.
+    pub requests_being_measured: Cell<u32>,
     /// This is empty until the state is loaded, and for as long as the conversation does not exist.
     state: RefCell<Option<State>>,
     tasks: RefCell<Vec<AbortHandle>>,
@@ -57,6 +63,8 @@ impl Driver {
             changed: Signal::default(),
             readers: Cell::default(),
             resets: Cell::default(),
+            borrower: Rc::default(),
+            requests_being_measured: Cell::default(),
             state: RefCell::default(),
             tasks: RefCell::default(),
             running_chores: RefCell::default(),
@@ -152,15 +160,9 @@ impl Driver {
             self.abort_tasks();
         }
         if let Some(latest) = state.latest.as_ref().filter(|_| afterwards.has_events) {
-            let awaits_list = state.running_turn().is_none() && self.is_running(Chore::Report);
             let driver = self.clone();
             let (turn, barrier) = (latest.row.turn.number, latest.log.barrier());
-            host.spawn(Box::pin(async move {
-                if awaits_list {
-                    driver.services.host.within(LIST_WAIT, driver.until_idle(Chore::Report)).await;
-                }
-                driver.release_when_durable(turn, barrier).await;
-            }));
+            host.spawn(Box::pin(async move { driver.release_when_durable(turn, barrier).await }));
         }
         afterwards.tasks.into_iter().for_each(|task| self.start_task(state, task));
 
@@ -192,27 +194,71 @@ impl Driver {
 
     fn start_task(self: &Rc<Self>, state: &State, task: Task) {
         let (Ok(assistant), Some(turn)) = (&state.assistant, state.running_turn()) else { return };
+        let (handle, registration) = AbortHandle::new_pair();
+        self.tasks.borrow_mut().push(handle);
+        let late_usage = match &task {
+            Task::Reserve(input) => return self.start_reserving(state, *input, registration),
+            // A request that could still run a tool must really stop.
+            Task::Ask(ask) => ask.doubtful_estimate.filter(|_| !assistant.has_hosted_mcp()).map(LateUsage::new),
+            _ => None,
+        };
         // The runtime itself holds a request back until the commit is durable, so asking need not wait here.
         let must_wait = !matches!(task, Task::Ask(_));
-        let is_reservation = matches!(task, Task::Reserve(_));
-        let (handle, registration) = AbortHandle::new_pair();
-        let mut arrivals =
-            Abortable::new(assistant::perform(assistant.clone(), task, &turn.work.speaker), registration);
-        self.tasks.borrow_mut().push(handle);
-
+        let arrivals = assistant::perform(assistant.clone(), task, &turn.work.speaker);
         let driver = self.clone();
         self.services.host.spawn(Box::pin(async move {
-            if must_wait && driver.until_durable().await.is_err() {
-                return;
+            if !must_wait || driver.until_durable().await.is_ok() {
+                driver.follow_task(arrivals, registration, late_usage).await;
             }
-            if is_reservation {
-                // The last request's estimate would otherwise stand in the way of this one.
-                driver.until_idle(Chore::Settle).await;
-            }
-            while let Some(arrival) = arrivals.next().await {
-                // If this fails then storage has, and the turn is the alarm's to recover.
-                driver.receive(arrival).ok();
-            }
+        }));
+    }
+
+    async fn follow_task(
+        self: Rc<Self>,
+        mut arrivals: LocalBoxStream<'static, Arrival>,
+        registration: AbortRegistration,
+        mut late_usage: Option<LateUsage>,
+    ) {
+        // A request that is stopped before it is first polled has not been sent, and never will be.
+        late_usage.take_if(|_| registration.handle().is_aborted());
+        let resets = self.resets.get();
+        let mut until_aborted = Abortable::new(&mut arrivals, registration);
+        while let Some(arrival) = until_aborted.next().await {
+            late_usage.take_if(|_| matches!(arrival, Arrival::Input(..)));
+            late_usage.iter_mut().for_each(|late_usage| late_usage.note(&arrival));
+            // If this fails then storage has, and the turn is the alarm's to recover.
+            self.receive(arrival).ok();
+        }
+        let Some(late_usage) = late_usage.filter(|_| self.resets.get() == resets) else { return };
+        self.requests_being_measured.update(|count| count + 1);
+        let more = late_usage.beyond_what_was_counted(arrivals).await;
+        self.requests_being_measured.update(|count| count.saturating_sub(1));
+        let count_it = |change: &mut Change| {
+            let record = change.state.record.edit();
+            record.usage += more;
+            record.revise(change.now);
+            Ok(())
+        };
+        self.commit(count_it).ok();
+    }
+
+    fn start_reserving(self: &Rc<Self>, state: &State, input: Tokens, registration: AbortRegistration) {
+        let Ok(assistant) = &state.assistant else { return };
+        let statement = spending::statement(&state.record, state.open_turn(), Presence::Listed);
+        let statement = spending::asking_for(statement, &assistant.agent, input);
+        let driver = self.clone();
+        let reserve = async move {
+            let Services { host, deployment, .. } = &driver.services;
+            let claim = driver.borrower.state(&**host, deployment, statement).await;
+            driver.commit(|change| {
+                if let Ok(claim) = &claim {
+                    spending::keep_lease(change.state.record.edit(), claim, change.now);
+                }
+                change.handle(Input::Reserved(claim.map(|claim| claim.tokens)))
+            })
+        };
+        self.services.host.spawn(Box::pin(async move {
+            Abortable::new(reserve, registration).await.ok();
         }));
     }
 

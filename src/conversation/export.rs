@@ -56,7 +56,7 @@ fn turn_line(driver: &Driver, turn: TurnNumber) -> Result<(Vec<u8>, Vec<FileId>)
     let row = TurnRow::load(store, turn)?;
     let mut items = Vec::new();
     for segment in row.erased_segments..row.turn.segments {
-        items.extend(store.get::<Vec<Item>>(&keys::segment(Position { turn, segment }))?.unwrap_or_default());
+        items.extend(row.inline_segments.read(store, Position { turn, segment })?.unwrap_or_default());
     }
     let mut summaries = Vec::new();
     for index in 0..row.turn.summaries {

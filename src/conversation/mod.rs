@@ -14,6 +14,7 @@ mod object;
 mod placement;
 mod reader;
 mod settings;
+mod spending;
 mod state;
 mod stored;
 mod telemetry;

@@ -9,13 +9,13 @@ use baton_protocol::limits;
 use baton_protocol::replies::ConversationSummary;
 use baton_protocol::requests::RenameRequest;
 
-use super::chores;
 use super::driver::Driver;
 use super::stored::outbox::Chore;
 use super::stored::record::{OwnSettings, Record};
+use super::{chores, spending};
 use crate::command::Command;
 use crate::config::agent::Agent;
-use crate::ledger;
+use crate::ledger::Presence;
 
 /// Gives the conversation's agent, which never changes. For a new conversation it gives the one that is asked for.
 pub fn choose_agent(driver: &Driver, asked: Option<&str>, is_usable: impl Fn(&Agent) -> bool) -> Result<Rc<Agent>> {
@@ -36,23 +36,15 @@ pub fn choose_agent(driver: &Driver, asked: Option<&str>, is_usable: impl Fn(&Ag
     }
 }
 
-/// A new conversation is listed with its user before it holds anything, so that erasing the user cannot miss it.
-/// The caller must hold the gate, and must create the record that this returns.
-pub async fn register_if_new(
-    driver: &Driver,
-    command: &Command,
-    agent: &Agent,
-    title: Option<String>,
-) -> Result<Option<Record>> {
+/// Gives None if the conversation exists. Otherwise it must be listed with its user before it holds anything, so that
+/// erasing the user cannot miss it. The caller must hold the gate.
+pub fn record_if_new(driver: &Driver, command: &Command, agent: &Agent) -> Result<Option<Record>> {
     if driver.look(|_| ())?.is_some() {
         return Ok(None);
     }
-    let host = &*driver.services.host;
-    let mut record =
-        Record::new(command.owner.identity.clone(), command.conversation_id.clone(), &agent.name, host.now());
-    record.title = title;
+    let now = driver.services.host.now();
+    let mut record = Record::new(command.owner.identity.clone(), command.conversation_id.clone(), &agent.name, now);
     record.remember_periods(agent);
-    ledger::client::register(host, &record.owner, record.listing(0)).await?;
     Ok(Some(record))
 }
 
@@ -68,7 +60,7 @@ pub async fn rename(driver: &Rc<Driver>, RenameRequest { title }: RenameRequest)
         Ok(record.summary())
     })?;
     // The client's next request is likely to be for the list, which should show the new title.
-    driver.until_idle(Chore::Report).await;
+    driver.until_idle(Chore::UpdateLedger).await;
     Ok(summary)
 }
 
@@ -76,7 +68,9 @@ pub async fn replace(driver: &Rc<Driver>, command: &Command, settings: Conversat
     let _gate = driver.gate.lock().await;
     let agent = choose_agent(driver, settings.agent.as_deref(), |_| true)?;
     check(&settings, &agent)?;
-    if let Some(record) = register_if_new(driver, command, &agent, None).await? {
+    if let Some(record) = record_if_new(driver, command, &agent)? {
+        let statement = spending::statement(&record, None, Presence::New);
+        driver.borrower.state(&*driver.services.host, &driver.services.deployment, statement).await?;
         driver.create(record);
     }
     driver.commit(|change| {
@@ -84,6 +78,7 @@ pub async fn replace(driver: &Rc<Driver>, command: &Command, settings: Conversat
         let instructions = settings.instructions.filter(|text| !text.trim().is_empty());
         record.settings = OwnSettings { instructions, tools: settings.tools };
         record.note_activity(&agent, change.now);
+        record.revise(change.now);
         record.schedule_publication(change.now);
         change.state.assistant = change.services.assistant(record);
         Ok(())

@@ -139,7 +139,7 @@ impl State {
         if state.record.latest_turn != TurnNumber::START && !state.record.is_deleted() {
             let row = TurnRow::load(&services.store, state.record.latest_turn)?;
             let was_interrupted = row.turn.status() == Status::Running;
-            let mut log = Log::open(row.turn.number, row.events);
+            let mut log = Log::open(row.turn.number, &row.events);
             if was_interrupted {
                 log.begin_epoch();
             }
@@ -184,7 +184,7 @@ impl State {
     pub fn with_log<T>(&self, row: &TurnRow, read: impl FnOnce(&Log) -> T) -> T {
         match &self.latest {
             Some(latest) if latest.row.turn.number == row.turn.number => read(&latest.log),
-            _ => read(&Log::open(row.turn.number, row.events)),
+            _ => read(&Log::open(row.turn.number, &row.events)),
         }
     }
 

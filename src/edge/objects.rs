@@ -44,7 +44,9 @@ pub struct Ledger(ledger::Ledger);
 
 impl DurableObject for Ledger {
     fn new(state: State, env: Env) -> Self {
-        Self(ledger::Ledger { deployment: env::deployment(&env), store: storage::of(&state), host: host(state, env) })
+        let deployment = env::deployment(&env);
+        let store = storage::of(&state);
+        Self(ledger::Ledger::new(host(state, env), deployment, store))
     }
 
     async fn fetch(&self, request: Request) -> Result<Response> {

@@ -1,4 +1,6 @@
-//! Sends each message to the right ledger, and gives its reply a type.
+//! Sends each message to the right object, and gives its reply a type.
+
+use std::collections::BTreeMap;
 
 use baton_protocol::admin::{Review, ReviewList, UsageReport, UsageRow};
 use baton_protocol::error::{Error, Result};
@@ -7,35 +9,80 @@ use baton_protocol::ids::ConversationId;
 use baton_protocol::json;
 use baton_protocol::replies::ConversationList;
 use baton_protocol::time::Duration;
+use baton_protocol::usage::Tokens;
 use serde::de::DeserializeOwned;
 
-use super::message::{MESSAGE_BYTES, Message, Page, UsageQuery};
-use super::rows::{DailyUsage, Listing};
+use super::lease::Shortage;
+use super::message::{AdvanceRequest, MESSAGE_BYTES, Message, Page, Recalled, Statement, Summary, UsageQuery, Verdict};
+use super::rows::Listing;
+use crate::command::{self, Action};
 use crate::platform::Host;
 use crate::platform::http::{Outgoing, Payload, Via};
 
 const OPERATOR: &str = "operator";
-const TIMEOUT: Duration = Duration::from_secs(10);
+const STANDBY: &str = "standby";
+/// Each of these is longer than the next, since a request may wait for a recall, and that for recalls of its own.
+const TIMEOUT: Duration = Duration::from_secs(15);
+const USER_RECALL_TIMEOUT: Duration = Duration::from_secs(6);
+const CONVERSATION_RECALL_TIMEOUT: Duration = Duration::from_secs(4);
 
-pub(super) fn name_for_user(user: &Identity) -> String {
-    format!("user:{}", user.key())
+fn name_for_user(user: &Identity) -> String {
+    name_for_key(&user.key())
 }
 
-pub(super) async fn ask<T: DeserializeOwned>(host: &dyn Host, ledger: &str, message: &Message) -> Result<T> {
-    let request = Outgoing::to_object(Via::Ledger(ledger.to_owned()), Payload::Bytes(json::text(message).into_bytes()));
+fn name_for_key(user_key: &str) -> String {
+    format!("user:{user_key}")
+}
+
+async fn exchange<T: DeserializeOwned>(host: &dyn Host, request: Outgoing, timeout: Duration) -> Result<T> {
     let exchange = async { host.fetch(request).await?.body_mut().read(MESSAGE_BYTES).await };
-    let reply = host.within(TIMEOUT, exchange).await.ok_or_else(|| Error::unavailable("a ledger timed out"))??;
-    serde_json::from_slice(&reply).map_err(|_| Error::unavailable("a ledger's reply cannot be read"))?
+    let reply = host.within(timeout, exchange).await.ok_or_else(|| Error::unavailable("an object timed out"))??;
+    serde_json::from_slice(&reply).map_err(|_| Error::unavailable("an object's reply cannot be read"))
 }
 
-/// Adds a new conversation to its user's list. Nothing else adds one, so a late report cannot undo a deletion.
-pub async fn register(host: &dyn Host, user: &Identity, listing: Listing) -> Result<()> {
-    ask(host, &name_for_user(user), &Message::Register(listing)).await
+fn to_ledger(ledger: &str, message: &Message) -> Outgoing {
+    Outgoing::to_object(Via::Ledger(ledger.to_owned()), Payload::Bytes(json::text(message).into_bytes()))
 }
 
-/// Updates the user's list and usage. The reply is the row that the conversation last added to, if it has.
-pub async fn report(host: &dyn Host, user: &Identity, listing: Listing) -> Result<Option<DailyUsage>> {
-    ask(host, &name_for_user(user), &Message::Report { user: user.clone(), listing }).await
+async fn ask<T: DeserializeOwned>(host: &dyn Host, ledger: &str, message: &Message) -> Result<T> {
+    exchange(host, to_ledger(ledger, message), TIMEOUT).await?
+}
+
+/// Updates the user's list, usage and files, and asks for what the statement needs.
+pub(super) async fn state(host: &dyn Host, statement: &Statement) -> Result<Verdict> {
+    ask(host, &name_for_user(&statement.user), &Message::Statement(Box::new(statement.clone()))).await
+}
+
+pub(super) async fn advance(host: &dyn Host, request: &AdvanceRequest) -> Result<Result<Tokens, Shortage>> {
+    ask(host, OPERATOR, &Message::Advance(request.clone())).await
+}
+
+pub(super) async fn draw_from_standby(host: &dyn Host, request: &AdvanceRequest) -> Result<Option<Tokens>> {
+    ask(host, STANDBY, &Message::Draw(request.clone())).await
+}
+
+pub(super) async fn close_standby(host: &dyn Host, agent: &str) -> Result<Tokens> {
+    let message = Message::CloseStandby { agent: agent.to_owned() };
+    exchange(host, to_ledger(STANDBY, &message), USER_RECALL_TIMEOUT).await?
+}
+
+/// Gives a user's usage to the operator's ledger. The reply is a lease for each agent that has a shared budget.
+pub(super) async fn summarise(host: &dyn Host, summary: Summary) -> Result<BTreeMap<String, Tokens>> {
+    ask(host, OPERATOR, &Message::Summary(summary)).await
+}
+
+pub(super) async fn recall_from_user(host: &dyn Host, user_key: &str, agent: &str) -> Result<Recalled<Summary>> {
+    let message = Message::Recall { agent: agent.to_owned() };
+    exchange(host, to_ledger(&name_for_key(user_key), &message), USER_RECALL_TIMEOUT).await?
+}
+
+pub(super) async fn recall_from_conversation(host: &dyn Host, conversation_key: String) -> Result<Recalled<Listing>> {
+    exchange(host, command::to_object_named(host, conversation_key, Action::Recall), CONVERSATION_RECALL_TIMEOUT).await
+}
+
+/// Has a user's ledger send its summary now, and not with its next batch.
+pub async fn send_summary(host: &dyn Host, user: &Identity) -> Result<()> {
+    ask(host, &name_for_user(user), &Message::SendSummary).await
 }
 
 pub async fn unlist(host: &dyn Host, user: &Identity, conversation_id: ConversationId) -> Result<()> {
@@ -44,10 +91,6 @@ pub async fn unlist(host: &dyn Host, user: &Identity, conversation_id: Conversat
 
 pub async fn list(host: &dyn Host, user: &Identity, page: Page) -> Result<ConversationList> {
     ask(host, &name_for_user(user), &Message::List(page)).await
-}
-
-pub async fn copy_usage_to_operator(host: &dyn Host, row: DailyUsage) -> Result<()> {
-    ask(host, OPERATOR, &Message::CopyUsage(row)).await
 }
 
 /// Moves the operator's copies of one user's rows to the anonymous total of their day and agent.

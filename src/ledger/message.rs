@@ -1,14 +1,19 @@
-//! What can be asked of a ledger. Each message is one batch of writes, and is safe to repeat.
+//! What can be asked of a ledger. Each message is safe to repeat.
 //!
-//! For some minutes after a deploy, the sender and the ledger may run different releases, so keep these forms stable.
+//! For some minutes after a deploy, the sender and the ledger may run different releases. A ledger refuses a message
+//! that it cannot read as `unavailable`, and the sender tries again later, so keep these forms stable.
+
+use std::collections::BTreeMap;
 
 use baton_protocol::admin::{Review, UsageRow};
-use baton_protocol::identity::Identity;
+use baton_protocol::identity::{Identity, Kind};
 use baton_protocol::ids::ConversationId;
 use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
+use super::lease::{Shortage, Wish};
 use super::rows::{DailyUsage, Listing};
+use crate::config::budget::Limits;
 
 pub const MESSAGE_BYTES: usize = 32 * 1024 * 1024;
 
@@ -16,38 +21,113 @@ pub const MESSAGE_BYTES: usize = 32 * 1024 * 1024;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    Register(Listing),
-    Report {
-        user: Identity,
-        listing: Listing,
-    },
-    Unlist {
-        conversation_id: ConversationId,
-    },
+    // A user's ledger takes these.
+    Statement(Box<Statement>),
+    Unlist { conversation_id: ConversationId },
     List(Page),
-    Reserve {
-        agent: String,
-        #[serde(rename = "hold")]
-        reservation: String,
-        tokens: Tokens,
-        limit: Tokens,
-    },
-    Settle {
-        agent: String,
-        #[serde(rename = "hold")]
-        reservation: String,
-        tokens: Tokens,
-    },
-    CopyUsage(DailyUsage),
+    Recall { agent: String },
+    SendSummary,
+    Erase,
+
+    // The operator's ledger takes these.
+    Summary(Summary),
+    Advance(AdvanceRequest),
     AnonymiseUsage(Vec<UsageRow>),
-    Usage(UsageQuery),
-    SetReviews {
-        conversation: String,
-        reviews: Vec<Review>,
-    },
+    SetReviews { conversation: String, reviews: Vec<Review> },
     Reviews(Page),
     CheckRetention,
-    Erase,
+
+    // The standby ledger takes these.
+    Draw(AdvanceRequest),
+    CloseStandby { agent: String },
+
+    // A user's ledger and the operator's both take this.
+    Usage(UsageQuery),
+}
+
+/// A statement is a conversation's account of itself, and all that it asks of its user's ledger.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Statement {
+    pub user: Identity,
+    pub listing: Listing,
+    pub presence: Presence,
+    /// This is None if the agent has no budget of tokens.
+    pub lease: Option<(Limits, Wish)>,
+    pub upload: Option<Upload>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    /// Nothing else adds a conversation to the list, so a late statement cannot undo a deletion.
+    New,
+    Listed,
+    /// The conversation is deleted, but it may still learn the cost of a request that was stopped.
+    Hidden,
+    Deleted,
+}
+
+/// The conversation is about to store this many more bytes of files.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Upload {
+    pub bytes: u64,
+    pub quota_mb: u64,
+}
+
+impl Statement {
+    /// A user is waiting for the reply to such a statement.
+    pub fn is_urgent(&self) -> bool {
+        let is_needed = self.lease.is_some_and(|(_, wish)| wish.input > Tokens::ZERO);
+        self.presence == Presence::New || is_needed || self.upload.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The statement asked for no lease, or is of a conversation that is no longer listed.
+    Noted,
+    Granted(Tokens),
+    /// The user's own budget allows this much, but their ledger holds too little of the budget that users share.
+    NeedsAdvance(Tokens),
+    Short(Shortage),
+    OverQuota,
+}
+
+/// A conversation asks the operator's ledger for an advance when its user's ledger may have no lease to lend from.
+/// The advance passes to the user's ledger with the summary that first shows the conversation to have spent more.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AdvanceRequest {
+    pub agent: String,
+    pub limits: Limits,
+    pub kind: Kind,
+    pub conversation_key: String,
+    pub spent: Tokens,
+    pub wish: Wish,
+}
+
+/// A summary is a batch of all that a user's ledger has to tell the operator's.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub user: Identity,
+    pub usage: Vec<DailyUsage>,
+    pub agents: BTreeMap<String, AgentSummary>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AgentSummary {
+    pub limits: Limits,
+    /// These conversations have spent since the last summary, and now have these totals.
+    pub spenders: BTreeMap<ConversationId, Tokens>,
+    pub wanted: Tokens,
+}
+
+/// A holder replies to a recall with its latest account, and with how much of its lease is in use.
+#[derive(Serialize, Deserialize)]
+pub struct Recalled<Account> {
+    /// This is None if the holder has nothing stored.
+    pub account: Option<Account>,
+    pub still_needed: Tokens,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

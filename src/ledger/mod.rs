@@ -1,18 +1,20 @@
-//! Ledgers are the objects that count across conversations. There is one for each user (list, usage, budget), a few
-//! for each agent (budget), and one for the operator (usage, reviews, retention).
+//! Ledgers are the objects that count across conversations. There is one for each user (list, usage, files, budget),
+//! one for the operator (usage, the budgets that users share, reviews, retention), and a standby for that one.
 
-mod budget;
+mod books;
+pub mod borrowing;
 pub mod client;
-mod list;
+mod lease;
 mod message;
 mod object;
+mod operator;
 mod paging;
-pub mod reservations;
-mod retention;
-mod reviews;
 mod rows;
+mod standby;
 mod usage;
+mod user;
 
-pub use message::{Page, UsageQuery};
+pub use lease::HeldLease;
+pub use message::{Page, Presence, Recalled, Statement, Upload, UsageQuery};
 pub use object::Ledger;
 pub use rows::{ListEntry, Listing};

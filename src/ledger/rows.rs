@@ -18,6 +18,8 @@ pub struct Listing {
     pub revision: u64,
     pub turns: u64,
     pub usage: Usage,
+    #[serde(default)]
+    pub file_bytes: u64,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -36,13 +38,20 @@ impl From<ListEntry> for ConversationSummary {
 }
 
 /// This is what one user spent with one agent on one day. What erased users spent is added up under no user.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct DailyUsage {
     pub day: String,
     pub agent: String,
     pub user: Option<Identity>,
     pub turns: u64,
     pub usage: Usage,
+}
+
+impl DailyUsage {
+    pub fn add(&mut self, turns: u64, usage: Usage) {
+        self.turns += turns;
+        self.usage += usage;
+    }
 }
 
 impl From<DailyUsage> for UsageRow {

@@ -16,7 +16,7 @@ fn key(day: &str, agent: &str, user: Option<&Identity>) -> String {
     format!("{PREFIX}{day}.{agent}.{}", user.map(Identity::key).unwrap_or_default())
 }
 
-fn put(batch: &mut Batch, row: &DailyUsage) {
+pub fn put(batch: &mut Batch, row: &DailyUsage) {
     batch.put(&key(&row.day, &row.agent, row.user.as_ref()), row);
 }
 
@@ -25,12 +25,6 @@ pub fn row(store: &Store, day: &str, agent: &str, user: Option<&Identity>) -> Re
     let empty =
         || DailyUsage { day: day.into(), agent: agent.into(), user: user.cloned(), turns: 0, usage: Usage::default() };
     Ok(store.get(&key(day, agent, user))?.unwrap_or_else(empty))
-}
-
-pub fn add(batch: &mut Batch, row: &mut DailyUsage, turns: u64, usage: Usage) {
-    row.turns += turns;
-    row.usage += usage;
-    put(batch, row);
 }
 
 /// Rows only grow, so a copy that arrives late is the smaller.
@@ -47,14 +41,18 @@ pub fn anonymise(store: &Store, batch: &mut Batch, rows: &[UsageRow]) -> Result<
     for UsageRow { day, agent, user, .. } in rows {
         let key = key(day, agent, user.as_ref());
         let Some(copy) = store.get::<DailyUsage>(&key)? else { continue };
-        add(batch, &mut row(store, day, agent, None)?, copy.turns, copy.usage);
+        let mut total = row(store, day, agent, None)?;
+        total.add(copy.turns, copy.usage);
+        put(batch, &total);
         batch.delete(&key)?;
     }
     Ok(())
 }
 
-pub fn report(store: &Store, query: &UsageQuery) -> Result<UsageReport> {
-    let (mut rows, next_cursor) = scan::<DailyUsage>(store, PREFIX, (&query.from, &query.to), &query.page)?;
+/// The `recent` rows are newer than any that are stored under their keys.
+pub fn report(store: &Store, recent: Vec<DailyUsage>, query: &UsageQuery) -> Result<UsageReport> {
+    let unfiled = recent.into_iter().map(|row| (key(&row.day, &row.agent, row.user.as_ref()), row)).collect();
+    let (mut rows, next_cursor) = scan::<DailyUsage>(store, unfiled, PREFIX, (&query.from, &query.to), &query.page)?;
     rows.retain(|row| query.agent.as_ref().is_none_or(|agent| *agent == row.agent));
     Ok(UsageReport { rows: rows.into_iter().map(Into::into).collect(), next_cursor })
 }

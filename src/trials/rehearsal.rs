@@ -11,6 +11,7 @@ use baton_protocol::event::{CancelReason, Event, Status};
 use baton_protocol::identity::Identity;
 use baton_protocol::ids::{ConversationId, RequestId};
 use baton_protocol::requests;
+use baton_protocol::usage::Tokens;
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
 use baton_provider::reply::Reply;
@@ -76,7 +77,7 @@ impl Rehearsal {
             Assistant::new(host.clone(), deployment.clone(), agent.clone(), owner, ConversationId::new(user));
         // A fallback would hide a failure of the model that is being tried.
         assistant.routes.truncate(1);
-        assistant.settings.has_budget = false;
+        assistant.settings.reserved_output = None;
         Self { assistant, on_fault, past: MemoryTranscript::default() }
     }
 
@@ -138,7 +139,7 @@ impl Rehearsal {
     }
 
     fn surroundings<'a>(&'a self, assistant: &'a Assistant) -> Surroundings<'a> {
-        Surroundings { now: assistant.host.now(), agent: Ok(assistant), past: &self.past }
+        Surroundings { now: assistant.host.now(), agent: Ok(assistant), past: &self.past, leased: Tokens::ZERO }
     }
 
     fn handle(&mut self, playing: &mut Playing, input: Input) -> Result<()> {

@@ -122,6 +122,7 @@ impl Exchange {
             response_id: assembly.response_id.clone(),
             upstream_request_id: self.request_id.clone(),
             streamed_bytes: assembly.streamed_bytes,
+            usage: assembly.usage_so_far(),
             updates: std::mem::take(&mut assembly.updates),
         }
     }

@@ -14,11 +14,8 @@ use crate::host::{FakeHost, lost, request};
 use crate::world::World;
 
 fn open(world: &Rc<World>, disk: &Rc<RefCell<Disk>>) -> Ledger {
-    Ledger {
-        host: Rc::new(FakeHost::outside(world)),
-        deployment: world.deployment.borrow().clone(),
-        store: Store(Rc::new(FakeStorage { world: world.clone(), disk: disk.clone(), process: OUTSIDE })),
-    }
+    let store = Store(Rc::new(FakeStorage { world: world.clone(), disk: disk.clone(), process: OUTSIDE }));
+    Ledger::new(Rc::new(FakeHost::outside(world)), world.deployment.borrow().clone(), store)
 }
 
 pub async fn serve(world: Rc<World>, name: String, outgoing: Outgoing) -> Result<Incoming> {

@@ -42,7 +42,8 @@ pub struct Settings {
     pub state: StateMode,
     pub instructions_as: InstructionsAs,
     pub is_background: bool,
-    pub has_budget: bool,
+    /// If the agent has a budget, each request reserves this much for its answer.
+    pub reserved_output: Option<Tokens>,
     pub max_steps: u32,
     pub compact_at: Tokens,
     pub turn_timeout: Duration,

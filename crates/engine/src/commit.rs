@@ -11,7 +11,6 @@ use baton_provider::server::StoredResponse;
 use serde_json::Value;
 
 use crate::state::context::{Position, SummaryId};
-use crate::state::turn::Reservation;
 use crate::trace::TraceEntry;
 use crate::transcript::StorageError;
 
@@ -51,9 +50,7 @@ impl From<StorageError> for Refusal {
 #[derive(Debug)]
 pub enum Effect {
     Run(Task),
-    /// Tell the budget what was really used. This must happen in the end, even after a restart.
-    Settle(Reservation),
-    /// Stop a background response that is no longer wanted. This too must happen in the end.
+    /// Stop a background response that is no longer wanted. This must happen in the end, even after a restart.
     CancelResponse(StoredResponse),
     /// Let other conversations skip the route with this index for a while.
     MarkDown(usize),
@@ -78,6 +75,9 @@ pub struct Ask {
     pub question: Question,
     /// Nothing will be tried after this, so a server that is slow to say anything is given all its time.
     pub is_last_chance: bool,
+    /// The request has a new attachment, so this estimate of its input may be far too low. If the request is aborted,
+    /// the driver must still learn what it cost, or stopping would be a way round the budget.
+    pub doubtful_estimate: Option<Tokens>,
 }
 
 #[derive(Debug)]

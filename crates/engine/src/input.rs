@@ -5,6 +5,7 @@ use baton_protocol::event::{Authority, CancelReason, Event, FileInfo};
 use baton_protocol::ids::{CallId, ConversationId, RequestId, ResponseId, TurnNumber};
 use baton_protocol::requests::{self, AnswersRequest, StaleAnswers};
 use baton_protocol::time::Instant;
+use baton_protocol::usage::{Tokens, Usage};
 use baton_provider::fault::Fault;
 use baton_provider::item::Item;
 use baton_provider::reply::{Reply, Update};
@@ -12,7 +13,7 @@ use serde_json::Value;
 
 use crate::agent::Agent;
 use crate::outcome::Outcome;
-use crate::state::turn::{Reservation, Speaker, Trigger, Turn};
+use crate::state::turn::{Speaker, Trigger, Turn};
 use crate::transcript::Transcript;
 
 /// The engine may consult these while it handles one input.
@@ -22,6 +23,8 @@ pub struct Surroundings<'a> {
     /// If the agent is switched off or gone, this is the error with which the turn ends at its next step.
     pub agent: Result<&'a dyn Agent, &'a Error>,
     pub past: &'a dyn Transcript,
+    /// The conversation may spend this much more without asking the budget.
+    pub leased: Tokens,
 }
 
 /// A turn begins from this, once the driver has admitted it.
@@ -36,7 +39,8 @@ pub struct Start<'a> {
     /// This is the input as the chat shows it.
     pub shown: requests::Input,
     pub speaker: Speaker,
-    pub reservation: Option<Reservation>,
+    /// The budget has set this much aside for the first request.
+    pub reservation: Option<Tokens>,
     pub parent: Option<&'a Turn>,
     /// This is the turn that began last, on any branch. It has ended.
     pub latest: Option<&'a Turn>,
@@ -61,7 +65,7 @@ pub enum Input {
     /// This answers [`Task::FetchInstructions`](crate::Task::FetchInstructions).
     InstructionsFetched(Result<String, Error>),
     /// This answers [`Task::Reserve`](crate::Task::Reserve).
-    Reserved(Result<Reservation, Error>),
+    Reserved(Result<Tokens, Error>),
     /// Part of a response has arrived, and [`Turn::must_commit`] says that it cannot merely be relayed.
     Streamed(Progress),
     /// The request has ended with a reply.
@@ -84,6 +88,8 @@ pub struct Progress {
     pub response_id: Option<ResponseId>,
     pub upstream_request_id: Option<String>,
     pub streamed_bytes: usize,
+    /// This is there only if the provider has given figures.
+    pub usage: Option<Usage>,
     pub updates: Vec<Update>,
 }
 

@@ -24,5 +24,5 @@ pub use outcome::{Outcome, shown_arguments};
 pub use state::attempt::{Attempt, HostedCall, Request};
 pub use state::call::{Call, CallState, SideEffect};
 pub use state::context::{Checkpoint, Context, Omission, Omit, Pointer, Position, SummaryId};
-pub use state::turn::{Author, Ending, Phase, Reservation, Speaker, Trigger, Turn, Work};
+pub use state::turn::{Author, Ending, Phase, Speaker, Trigger, Turn, Work};
 pub use transcript::{StorageError, Transcript};

@@ -36,6 +36,8 @@ pub struct Assembly {
     pub sequence: Option<u64>,
     /// A server may ignore where it was asked to resume, and send the events up to this number again.
     pub resumed_after: Option<u64>,
+    /// These are the last figures that the provider gave, and how many bytes had streamed by then.
+    usage: Option<(Usage, usize)>,
     calls: usize,
 }
 
@@ -147,11 +149,24 @@ impl Assembly {
         self.push(slot, Change::Citation(source))
     }
 
-    pub fn reply(&self, usage: Option<&Value>) -> Reply {
+    pub fn note_usage(&mut self, usage: &Value) {
+        self.usage = read_usage(usage).map(|usage| (usage, self.streamed_bytes)).or(self.usage);
+    }
+
+    /// Gives the provider's last figures, with an estimate for what has streamed since.
+    pub fn usage_so_far(&self) -> Option<Usage> {
+        let (mut usage, counted_bytes) = self.usage?;
+        if self.streamed_bytes > counted_bytes {
+            usage += Usage::estimate(Tokens::ZERO, Tokens::in_bytes(self.streamed_bytes - counted_bytes));
+        }
+        Some(usage)
+    }
+
+    pub fn reply(&self) -> Reply {
         Reply {
             id: self.response_id.clone(),
             stored: self.stored,
-            usage: usage.and_then(read_usage),
+            usage: self.usage.map(|(usage, _)| usage),
             text: self.slots.iter().filter(|slot| !slot.is_commentary).map(|slot| slot.text.as_str()).collect(),
             refusal: self.slots.iter().map(|slot| slot.refusal.as_str()).collect(),
             ..Reply::default()
@@ -160,7 +175,7 @@ impl Assembly {
 }
 
 /// Reads usage under the names of either of OpenAI's APIs.
-pub fn read_usage(usage: &Value) -> Option<Usage> {
+fn read_usage(usage: &Value) -> Option<Usage> {
     /// This is far beyond any model, and low enough that sums stay exact in JavaScript.
     const MOST: u64 = 1 << 32;
     let count = |pointers: [&str; 2]| {

@@ -51,11 +51,14 @@ impl Item {
         Self::User(vec![Content::Text(text.into())])
     }
 
+    pub fn has_attachment(&self) -> bool {
+        matches!(self, Self::User(parts) if parts.iter().any(|part| part.text().is_none()))
+    }
+
     /// Estimates how much of the context the Item takes, in bytes of text.
     pub fn weight(&self) -> usize {
-        const ATTACHMENT: usize = 4000;
         match self {
-            Self::User(parts) => parts.iter().map(|part| part.text().map_or(ATTACHMENT, str::len)).sum(),
+            Self::User(parts) => parts.iter().map(Content::weight).sum(),
             Self::Assistant(text) | Self::Output { text, .. } | Self::Call { arguments: text, .. } => text.len(),
             Self::Note { gist, details } => gist.len() + details.len(),
             Self::Approval { .. } => 0,
@@ -88,6 +91,17 @@ pub enum Content {
 }
 
 impl Content {
+    fn weight(&self) -> usize {
+        const ATTACHMENT: usize = 4000;
+        /// A page of text is about this many times larger in a PDF, as base64, than what the model reads of it.
+        const DOCUMENT_OVERHEAD: usize = 21;
+        match self {
+            Self::Text(text) => text.len(),
+            Self::File { media: Media::Stored(file), .. } => ATTACHMENT.max(file.length as usize / DOCUMENT_OVERHEAD),
+            Self::File { .. } | Self::Image(_) => ATTACHMENT,
+        }
+    }
+
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),

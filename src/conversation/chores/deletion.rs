@@ -40,7 +40,7 @@ pub async fn delete(driver: &Rc<Driver>, command: &Command) -> Result<()> {
             return Err(Error::not_found("conversation"));
         }
     }
-    driver.until_idle(Chore::Report).await;
+    driver.until_idle(Chore::UpdateLedger).await;
     Ok(())
 }
 
@@ -59,12 +59,14 @@ async fn delete_content(driver: &Rc<Driver>) -> Result<()> {
             responses.append(&mut row.turn.stored_responses);
             row.erase_events(&mut change.batch)?;
             row.erase_items(&mut change.batch, row.turn.segments)?;
+            row.erase_files(&change.services.store, &mut change.batch)?;
             change.batch.delete(&keys::turn(number))?;
         }
         responses.dedup();
         change.state.latest = None;
         let record = change.state.record.edit();
         record.title = None;
+        record.file_bytes = 0;
         record.settings.instructions = None;
         record.tombstone = Some(Tombstone { deleted_at: change.now, responses });
         record.outbox.due.retain(|chore, _| !matches!(chore, Chore::Erase | Chore::Expire));
@@ -135,7 +137,7 @@ pub async fn purge(driver: &Driver) -> Result<Option<Instant>> {
         return Ok(Some(host.now() + SECOND));
     }
 
-    driver.until_idle(Chore::Report).await;
+    driver.until_idle(Chore::UpdateLedger).await;
     driver.until_idle(Chore::Publish).await;
     let _gate = driver.gate.lock().await;
     let other_chores_due = driver.read(|state| {

@@ -56,10 +56,12 @@ fn erase_path(change: &mut Change, mut row: TurnRow, covers: Position) -> Result
         let followed = change.state.row(&change.services.store, turn.follows.turn)?.map(Cow::into_owned);
         if covered > 0 || row.turn.is_rejected {
             row.erase_items(&mut change.batch, covered)?;
+            let freed = row.erase_files(&change.services.store, &mut change.batch)?;
+            change.state.record.edit().free_file_bytes(freed, change.now);
         }
         // No later request needs a rejected input, though one may need the note that comes before it.
         for segment in row.turn.end_for_children().segment..row.turn.segments {
-            change.batch.delete(&keys::segment(Position { turn: row.turn.number, segment }))?;
+            row.erase_segment(&mut change.batch, segment)?;
         }
         put_back(change, row);
         match followed {
@@ -72,7 +74,7 @@ fn erase_path(change: &mut Change, mut row: TurnRow, covers: Position) -> Result
 fn put_back(change: &mut Change, row: TurnRow) {
     match change.state.latest.as_mut().filter(|latest| latest.row.turn.number == row.turn.number) {
         Some(latest) => {
-            latest.log = Log::open(row.turn.number, row.events);
+            latest.log = Log::open(row.turn.number, &row.events);
             latest.row = Row::new(row);
         }
         None => change.batch.put(&keys::turn(row.turn.number), &row),

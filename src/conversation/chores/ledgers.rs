@@ -1,34 +1,41 @@
-//! Tells the ledgers what the conversation has done.
+//! Tells the user's ledger what the conversation has done, and answers a ledger that recalls its lease.
+
+use std::rc::Rc;
 
 use baton_protocol::error::Result;
 use baton_protocol::time::Instant;
 
-use crate::conversation::driver::Driver;
-use crate::conversation::stored::record::Totals;
-use crate::ledger::{client, reservations};
+use crate::conversation::driver::{Driver, WATCHDOG};
+use crate::conversation::spending;
+use crate::conversation::state::Services;
+use crate::ledger::{HeldLease, Listing, Presence, Recalled};
 
-pub async fn report(driver: &Driver) -> Result<Option<Instant>> {
-    let host = &*driver.services.host;
-    let (record, open_turns) =
-        driver.read(|state| Ok((state.record.clone(), state.open_turn().into_iter().count())))?;
-    let listing = record.listing(open_turns as u32);
-    let totals = Totals { turns: listing.turns, tokens: listing.usage.total_tokens };
-    if let Some(row) = client::report(host, &record.owner, listing).await?
-        && record.counted != totals
-    {
-        client::copy_usage_to_operator(host, row).await?;
-        driver.note_progress(|record| record.counted = totals)?;
-    }
-    if record.is_deleted() {
-        client::unlist(host, &record.owner, record.id).await?;
-    }
-    Ok(None)
+pub async fn update(driver: &Driver) -> Result<Option<Instant>> {
+    let Services { host, deployment, .. } = &driver.services;
+    let statement = driver.read(|state| {
+        let statement = |presence| spending::statement(&state.record, state.open_turn(), presence);
+        Ok(match state.record.is_deleted() {
+            false => spending::renewing(statement(Presence::Listed), state),
+            true if driver.requests_being_measured.get() > 0 => statement(Presence::Hidden),
+            true => statement(Presence::Deleted),
+        })
+    })?;
+    // A hidden conversation must still be removed, even if a crash ends the measuring.
+    let again_at = (statement.presence == Presence::Hidden).then(|| host.now() + WATCHDOG);
+    let claim = driver.borrower.state(&**host, deployment, statement).await?;
+    driver.note_progress(|record| spending::keep_lease(record, &claim, host.now()))?;
+    Ok(again_at)
 }
 
-pub async fn settle(driver: &Driver) -> Result<Option<Instant>> {
-    for reservation in driver.read(|state| Ok(state.record.outbox.unsettled.clone()))? {
-        reservations::settle(&*driver.services.host, &reservation).await?;
-        driver.note_progress(|record| record.outbox.unsettled.retain(|other| *other != reservation))?;
+/// The reply leaves only once the end of the lease is durable.
+pub fn give_back_lease(driver: &Rc<Driver>) -> Result<Recalled<Listing>> {
+    let claimed = driver.borrower.recall();
+    if driver.look(|_| ())?.is_none() {
+        return Ok(Recalled { account: None, still_needed: claimed });
     }
-    Ok(None)
+    driver.commit(|change| {
+        change.state.record.edit().lease = HeldLease::default();
+        let statement = spending::statement(&change.state.record, change.state.open_turn(), Presence::Listed);
+        Ok(Recalled { account: Some(statement.listing), still_needed: claimed + spending::reserved(change.state) })
+    })
 }

@@ -12,6 +12,7 @@ use std::rc::Rc;
 use baton_protocol::json;
 use baton_protocol::time::{HOUR, SECOND};
 pub use deletion::{adopt_shorter_retention, delete};
+pub use ledgers::give_back_lease;
 pub use publication::pointer_record;
 use serde_json::json;
 
@@ -22,8 +23,7 @@ use crate::platform::Pending;
 pub fn run(driver: Rc<Driver>, chore: Chore, began: Due) -> Pending<()> {
     Box::pin(async move {
         let result = match chore {
-            Chore::Report => ledgers::report(&driver).await,
-            Chore::Settle => ledgers::settle(&driver).await,
+            Chore::UpdateLedger => ledgers::update(&driver).await,
             Chore::Publish => publication::publish(&driver).await,
             Chore::ListReviews => reviews::list(&driver).await,
             Chore::AnnounceReviews => reviews::announce(&driver).await,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use baton_engine::trace::{Decision, FaultRecord};
-use baton_engine::{Omission, Position, Reservation};
+use baton_engine::{Omission, Position};
 use baton_protocol::admin::Purpose;
 use baton_protocol::digest::digest;
 use baton_protocol::error::Code;
@@ -33,11 +33,9 @@ pub struct Record {
     pub turns: TurnNumber,
     pub has_branches: bool,
     pub usage: Usage,
-    pub counted: (u64, Tokens),
     pub instructions: Option<String>,
     pub tools: BTreeMap<String, Policy>,
     pub chores: BTreeMap<Chore, Due>,
-    pub unsettled: Vec<Reservation>,
     pub abandoned: Vec<StoredResponse>,
     pub retained_from: Instant,
     pub kv_written_at: Instant,
@@ -99,7 +97,6 @@ pub struct Work {
     pub stage: Stage,
     pub calls: Vec<Call>,
     pub route: usize,
-    pub hold: Option<Reservation>,
     /// Only a background request recorded what it was sent with.
     pub sent_with: Option<SentWith>,
     pub irrevocable: bool,

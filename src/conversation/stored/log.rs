@@ -18,16 +18,23 @@ use crate::platform::store::{Batch, Store};
 /// A reader that is behind loads one row at a time, so rows are kept to about this size.
 const ROW_BYTES: usize = 256 * 1024;
 
+/// Each row that is written is billed, so a log's first rows ride in the turn's own row until they fill this much.
+const INLINE_BYTES: usize = 4 * 1024;
+
 /// The extent says how much of a log is stored.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Extent {
     pub rows: u32,
     pub last: EventId,
+    /// These are the first rows, which have no keys of their own.
+    #[serde(default)]
+    pub inline_rows: Vec<String>,
 }
 
 pub struct Log {
     turn: TurnNumber,
     rows: u32,
+    inline_rows: Vec<String>,
     last: EventId,
     epoch: u32,
     /// These are the entries of the last commit and those since, so that readers who keep up never touch storage.
@@ -56,10 +63,12 @@ impl Cursor {
 }
 
 impl Log {
-    pub fn open(turn: TurnNumber, Extent { rows, last }: Extent) -> Self {
+    pub fn open(turn: TurnNumber, extent: &Extent) -> Self {
+        let Extent { rows, last, inline_rows } = extent.clone();
         Self {
             turn,
             rows,
+            inline_rows,
             last,
             epoch: last.epoch,
             recent: Vec::new(),
@@ -116,12 +125,17 @@ impl Log {
         for (index, entry) in self.recent.iter().enumerate() {
             writeln!(row, "{} {}", entry.id, entry.json).ok();
             if row.len() >= ROW_BYTES || index + 1 == self.recent.len() {
-                batch.put_bytes(&keys::events(self.turn, self.rows), std::mem::take(&mut row).into_bytes());
+                let inline_bytes = self.inline_rows.iter().map(String::len).sum::<usize>() + row.len();
+                if self.inline_rows.len() == self.rows as usize && inline_bytes <= INLINE_BYTES {
+                    self.inline_rows.push(std::mem::take(&mut row));
+                } else {
+                    batch.put_bytes(&keys::events(self.turn, self.rows), std::mem::take(&mut row).into_bytes());
+                }
                 self.rows += 1;
             }
         }
         self.stored_count = self.recent.len();
-        Extent { rows: self.rows, last: self.last }
+        Extent { rows: self.rows, last: self.last, inline_rows: self.inline_rows.clone() }
     }
 
     /// Frees the entries that can be read from storage.
@@ -147,7 +161,10 @@ impl Log {
 
     fn entries_after(&self, store: &Store, cursor: &mut Cursor) -> Result<Cow<'_, [Entry]>> {
         while cursor.after < self.last_before_recent {
-            let mut entries = read_row(store, self.turn, cursor.row)?.ok_or_else(|| Error::not_found("turn"))?;
+            let mut entries = match self.inline_rows.get(cursor.row as usize) {
+                Some(row) => parse_row(row.as_bytes())?,
+                None => read_row(store, self.turn, cursor.row)?.ok_or_else(|| Error::not_found("turn"))?,
+            };
             entries.retain(|entry| entry.id > cursor.after);
             if entries.last().is_none_or(|last| last.id.sequence <= self.released) {
                 cursor.row += 1;
@@ -182,11 +199,14 @@ impl Log {
 }
 
 pub fn read_row(store: &Store, turn: TurnNumber, row: u32) -> Result<Option<Vec<Entry>>> {
-    let Some(bytes) = store.bytes(&keys::events(turn, row))? else { return Ok(None) };
+    store.bytes(&keys::events(turn, row))?.map(|bytes| parse_row(&bytes)).transpose()
+}
+
+fn parse_row(bytes: &[u8]) -> Result<Vec<Entry>> {
     let entry = |line: &str| {
         let (id, json) = line.split_once(' ')?;
         Some(Entry { id: EventId::parse(id)?, json: json.to_owned() })
     };
-    let entries = std::str::from_utf8(&bytes).ok().and_then(|text| text.lines().map(entry).collect());
-    entries.map(Some).ok_or_else(|| Error::unavailable("a row of events cannot be read"))
+    let entries = std::str::from_utf8(bytes).ok().and_then(|text| text.lines().map(entry).collect());
+    entries.ok_or_else(|| Error::unavailable("a row of events cannot be read"))
 }

@@ -21,9 +21,11 @@ use serde::Deserialize;
 
 use super::log::{self, Extent, Log};
 use super::outbox::{Chore, Outbox};
-use super::record::{Lifetime, OwnSettings, Publication, Record, Totals};
-use super::turn_row::TurnRow;
+use super::record::{Lifetime, OwnSettings, Publication, Record};
+use super::turn_row::{InlineSegments, TurnRow};
 use super::{format_1 as old, keys};
+use crate::files;
+use crate::ledger::HeldLease;
 use crate::platform::store::{FORMAT, Store, check_format, decode};
 
 /// Turns are rewritten this many at a time, so that a long conversation is never whole in memory.
@@ -66,6 +68,9 @@ fn migrate(store: &Store, old: old::Record) -> Result<Record> {
                 row
             }
         };
+        for file in &row.files {
+            record.file_bytes += files::size_of(store, file)?;
+        }
         let reviews = row.turn.open_calls().iter().filter(|call| call.need() == Some(Need::Review));
         record.outbox.reviews.extend(reviews.map(|call| call.id.clone()));
         ends.insert(number, row.turn.end_for_children());
@@ -88,7 +93,6 @@ fn convert_record(old: old::Record) -> Record {
         erased_through: old.erased_through,
         agent_missing_since: None,
     };
-    let (turns, tokens) = old.counted;
     Record {
         format: FORMAT,
         owner: old.owner,
@@ -101,9 +105,10 @@ fn convert_record(old: old::Record) -> Record {
         latest_turn: old.turns,
         has_branches: old.has_branches,
         usage: old.usage,
-        counted: Totals { turns, tokens },
+        lease: HeldLease::default(),
+        file_bytes: 0,
         settings: OwnSettings { instructions: old.instructions, tools: old.tools },
-        outbox: Outbox { due: old.chores, unsettled: old.unsettled, abandoned: old.abandoned, ..Outbox::default() },
+        outbox: Outbox { due: old.chores, abandoned: old.abandoned, ..Outbox::default() },
         publication: Publication {
             written_at: old.kv_written_at,
             revision: old.kv_revision,
@@ -129,7 +134,7 @@ fn convert_turn(store: &Store, old: old::Turn, agent: &str, follows: Position) -
         request_id: old.request_id.clone(),
         agent: agent.to_owned(),
         started_at: old.timeline.started_at,
-        phase: convert_phase(&old, events),
+        phase: convert_phase(&old, &events),
         context: convert_context(&old.memory),
         segments: old.segments,
         input_segment: Some(0),
@@ -140,13 +145,14 @@ fn convert_turn(store: &Store, old: old::Turn, agent: &str, follows: Position) -
         side_effects: side_effects(store, &old)?,
         earlier_side_effects: None,
         retry_point: None,
-        work: if old.status.is_open() { convert_work(store, &old, events)? } else { Work::default() },
+        work: if old.status.is_open() { convert_work(store, &old, &events)? } else { Work::default() },
         draft: Default::default(),
     };
     Ok(TurnRow {
         turn,
         trace: convert_trace(old.timeline, agent),
         files: old.files,
+        inline_segments: InlineSegments::default(),
         events,
         are_events_erased: old.events_erased,
         // A rejected turn that was erased must not end the search for earlier text that is still to be erased.
@@ -156,11 +162,11 @@ fn convert_turn(store: &Store, old: old::Turn, agent: &str, follows: Position) -
 
 /// Format 1 stored a running turn's deltas each second, in rows that the turn's own row did not yet count.
 fn whole_extent(store: &Store, old: &old::Turn) -> Result<Extent> {
-    let mut extent = old.log;
+    let mut extent = old.log.clone();
     while old.status == Status::Running
         && let Some(last) = log::read_row(store, old.number, extent.rows)?.and_then(|mut entries| entries.pop())
     {
-        extent = Extent { rows: extent.rows + 1, last: last.id };
+        extent = Extent { rows: extent.rows + 1, last: last.id, ..extent };
     }
     Ok(extent)
 }
@@ -199,11 +205,11 @@ fn convert_context(old: &old::Memory) -> Context {
 }
 
 /// Format 1 built ids from the epoch where format 2 uses the request's number, so the numbers begin above any epoch.
-fn first_free_request_number(events: Extent) -> u32 {
+fn first_free_request_number(events: &Extent) -> u32 {
     events.last.epoch + 2
 }
 
-fn convert_work(store: &Store, old: &old::Turn, events: Extent) -> Result<Work> {
+fn convert_work(store: &Store, old: &old::Turn, events: &Extent) -> Result<Work> {
     let (fold, _) = Log::open(old.number, events).fold(store)?;
     Ok(Work {
         speaker: Speaker { claims: old.work.claims.clone(), timezone: old.work.timezone.clone() },
@@ -214,7 +220,7 @@ fn convert_work(store: &Store, old: &old::Turn, events: Extent) -> Result<Work> 
         step_usage: finished_usage(old, |request| request.step == old.work.step),
         route: old.work.route,
         requests_made: first_free_request_number(events),
-        reservation: old.work.hold.clone(),
+        reservation: None,
         restarts: old.work.crashes,
         deadline: old.work.deadline,
         last_answer: fold.answer_so_far(),
@@ -223,7 +229,7 @@ fn convert_work(store: &Store, old: &old::Turn, events: Extent) -> Result<Work> 
     })
 }
 
-fn convert_phase(old: &old::Turn, events: Extent) -> Phase {
+fn convert_phase(old: &old::Turn, events: &Extent) -> Phase {
     let calls = old.work.calls.iter().map(|call| convert_call(call, old.work.expires_at)).collect();
     let ending = match (old.status, old.timeline.reason.clone()) {
         (Status::Running, _) if old.work.stage == old::Stage::Model => return convert_step(old, calls, events),
@@ -266,7 +272,7 @@ fn convert_call(old: &old::Call, deadline: Option<Instant>) -> Call {
 }
 
 /// Converts a turn that was waiting for the model. The driver then recovers it as it would after any restart.
-fn convert_step(old: &old::Turn, delegated: Vec<Call>, events: Extent) -> Phase {
+fn convert_step(old: &old::Turn, delegated: Vec<Call>, events: &Extent) -> Phase {
     let mut attempt = Attempt::new(Purpose::Step, convert_context(&old.memory), delegated);
     let Some(in_flight) = old.timeline.requests.last().filter(|request| request.status == Status::Running) else {
         return Phase::Preparing(attempt);

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use baton_engine::Reservation;
 use baton_protocol::ids::CallId;
 use baton_protocol::time::Instant;
 use baton_provider::server::StoredResponse;
@@ -13,7 +12,6 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Outbox {
     pub due: BTreeMap<Chore, Due>,
-    pub unsettled: Vec<Reservation>,
     /// These background responses may still be running, and are no longer wanted.
     pub abandoned: Vec<StoredResponse>,
     /// These calls wait for the operator.
@@ -26,10 +24,10 @@ pub struct Outbox {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Chore {
-    /// Bring the user's list, and the counts of usage, up to date.
-    Report,
-    /// Tell the budget what each finished request used.
-    Settle,
+    /// Send the user's ledger a statement, which brings their list and usage up to date, and renews the lease.
+    /// Format 1 had a chore for each.
+    #[serde(alias = "report", alias = "settle")]
+    UpdateLedger,
     /// Write the pointer record to KV, or delete it there.
     Publish,
     ListReviews,

@@ -7,13 +7,13 @@ use baton_protocol::ids::{ConversationId, TurnNumber};
 use baton_protocol::policy::Policy;
 use baton_protocol::replies::ConversationSummary;
 use baton_protocol::time::{Duration, Instant};
-use baton_protocol::usage::{Tokens, Usage};
+use baton_protocol::usage::Usage;
 use baton_provider::server::StoredResponse;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::{Chore, Outbox};
 use crate::config::agent::Agent;
-use crate::ledger::{ListEntry, Listing};
+use crate::ledger::{HeldLease, ListEntry, Listing};
 use crate::platform::store::FORMAT;
 
 /// KV takes one write a second for each key.
@@ -36,20 +36,14 @@ pub struct Record {
     /// Until the conversation has a branch, history need not look for any.
     pub has_branches: bool,
     pub usage: Usage,
-    /// The operator's ledger is known to have counted these totals.
-    pub counted: Totals,
+    pub lease: HeldLease,
+    pub file_bytes: u64,
     /// These are here, and not on a turn, so that branching cannot undo them.
     pub settings: OwnSettings,
     pub outbox: Outbox,
     pub publication: Publication,
     pub lifetime: Lifetime,
     pub tombstone: Option<Tombstone>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Totals {
-    pub turns: u64,
-    pub tokens: Tokens,
 }
 
 /// The operator set these for this one conversation.
@@ -110,7 +104,8 @@ impl Record {
             latest_turn: TurnNumber::START,
             has_branches: false,
             usage: Usage::default(),
-            counted: Totals::default(),
+            lease: HeldLease::default(),
+            file_bytes: 0,
             settings: OwnSettings::default(),
             outbox: Outbox::default(),
             publication: Publication::default(),
@@ -140,24 +135,37 @@ impl Record {
     /// A turn counts only once it has ended, so that its start changes no usage.
     pub fn listing(&self, open_turns: u32) -> Listing {
         let turns = self.latest_turn.0.saturating_sub(open_turns).into();
-        Listing { entry: self.list_entry(), revision: self.revision, turns, usage: self.usage }
+        Listing {
+            entry: self.list_entry(),
+            revision: self.revision,
+            turns,
+            usage: self.usage,
+            file_bytes: self.file_bytes,
+        }
     }
 
     /// Notes a change that the user's ledger must be told of.
     pub fn revise(&mut self, now: Instant) {
         self.revision += 1;
-        self.outbox.schedule(Chore::Report, now);
+        self.outbox.schedule(Chore::UpdateLedger, now);
+    }
+
+    pub fn free_file_bytes(&mut self, bytes: u64, now: Instant) {
+        if bytes > 0 {
+            self.file_bytes = self.file_bytes.saturating_sub(bytes);
+            self.revise(now);
+        }
     }
 
     pub fn schedule_publication(&mut self, now: Instant) {
         self.outbox.schedule(Chore::Publish, now.max(self.publication.written_at + KV_WRITE_GAP));
     }
 
-    /// Moves the conversation to the top of its user's list, and starts its period of retention afresh.
+    /// Starts the period of retention afresh. The next statement moves the conversation to the top of its user's list.
     pub fn note_activity(&mut self, agent: &Agent, now: Instant) {
         self.updated_at = now;
         self.restart_retention(Some(agent), now);
-        self.revise(now);
+        self.revision += 1;
     }
 
     pub fn restart_retention(&mut self, agent: Option<&Agent>, idle_since: Instant) {

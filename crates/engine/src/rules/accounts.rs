@@ -37,16 +37,17 @@ pub fn keep_ids(t: &mut Transition, request: &mut Request) {
     t.trace(TraceEntry::RequestHeard(heard));
 }
 
-/// Returns what the request used. One that was cut or cancelled counts too, by estimate.
+/// Returns what the request used. One that was cut or cancelled counts too, by the provider's last figures or by estimate.
 pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usage {
     keep_ids(t, request);
     let estimate = Usage::estimate(request.input_tokens, Tokens::in_bytes(t.turn.draft.streamed_bytes));
+    let reported = t.turn.draft.usage;
     let mut end = RequestEnd {
         at: t.now,
         status: Status::Failed,
         reason: None,
         item_types: Vec::new(),
-        usage: estimate,
+        usage: reported.unwrap_or(estimate),
         fault: None,
     };
     match closing {
@@ -59,11 +60,7 @@ pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usa
         Closing::Fault(fault) => {
             let Fault { code, http_status, provider_code, message, .. } = fault.clone();
             end.fault = Some(FaultRecord { code, http_status, provider_code, message });
-            // Some servers accept a request, and only then say that it is over the rate limit.
-            let is_over_limit = code == Code::UpstreamRateLimited;
-            if was_turned_away(request, fault) || (is_over_limit && t.turn.draft.streamed_bytes == 0) {
-                end.usage = Usage::default();
-            }
+            end.usage = reported.unwrap_or_else(|| cost_of_failure(t, request, fault, estimate));
         }
         Closing::Interrupted(status) => end.status = status,
     }
@@ -75,7 +72,7 @@ pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usa
     let usage = end.usage;
     t.turn.usage += usage;
     t.turn.work.step_usage += usage;
-    settle(t, usage.total_tokens);
+    t.turn.work.reservation = None;
     t.trace(TraceEntry::RequestEnded(end));
     usage
 }
@@ -85,10 +82,16 @@ pub fn was_turned_away(request: &Request, fault: &Fault) -> bool {
     fault.http_status.is_some() && request.response_id.is_none()
 }
 
-/// Replaces the turn's reservation, if it has one, by what was really used.
-pub fn settle(t: &mut Transition, used: Tokens) {
-    if let Some(mut reservation) = t.turn.work.reservation.take() {
-        reservation.tokens = used;
-        t.start(Effect::Settle(reservation));
+/// A failed request for which the provider gave no figures costs something only if the model may have worked on it.
+fn cost_of_failure(t: &Transition, request: &Request, fault: &Fault, estimate: Usage) -> Usage {
+    let is_providers_own_error = fault.http_status.is_none()
+        && !matches!(fault.code, Code::UpstreamDisconnected | Code::UpstreamTimeout | Code::UpstreamInvalid);
+    if t.turn.draft.streamed_bytes > 0 || (request.response_id.is_some() && !is_providers_own_error) {
+        estimate
+    } else if request.response_id.is_some() && fault.code != Code::UpstreamRateLimited {
+        // The response had begun, so that it cost nothing is Baton's own reckoning.
+        Usage::estimate(Tokens::ZERO, Tokens::ZERO)
+    } else {
+        Usage::default()
     }
 }

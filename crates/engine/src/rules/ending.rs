@@ -5,7 +5,6 @@ use std::fmt::Write;
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::{CancelReason, CutReason, Event, Need, Runs, ToolStatus};
 use baton_protocol::ids::CallId;
-use baton_protocol::usage::Tokens;
 use baton_provider::item::Item;
 
 use super::accounts::{self, Closing};
@@ -49,7 +48,6 @@ pub fn end(t: &mut Transition, conclusion: Conclusion, unfinished: Unfinished) -
             abandon_step(t, attempt, &ending);
         }
     }
-    accounts::settle(t, Tokens::ZERO);
 
     let (output_json, error) = match conclusion {
         Conclusion::Completed { output_json } => (output_json, None),

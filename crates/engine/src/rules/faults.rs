@@ -87,8 +87,7 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
 
 fn input_has_attachment(t: &Transition, attempt: &Attempt) -> Result<bool, StorageError> {
     let Some(input) = repairs::unaccepted_input(t, attempt) else { return Ok(false) };
-    let has_attachment = |item: &Item| matches!(item, Item::User(parts) if parts.iter().any(|it| it.text().is_none()));
-    Ok(t.segment(input)?.iter().flatten().any(has_attachment))
+    Ok(t.segment(input)?.iter().flatten().any(Item::has_attachment))
 }
 
 pub fn give_up(t: &mut Transition, mut attempt: Attempt, mut fault: Fault) -> Result<Next, StorageError> {

@@ -63,7 +63,7 @@ fn recover_request(t: &mut Transition, attempt: Attempt, mut request: Request) -
     let can_rejoin = request.is_background && may_go_on(t) && t.agent.is_ok();
     if let Some(response_id) = request.response_id.clone().filter(|_| can_rejoin) {
         let question = Question::Rejoin(response_id);
-        t.run(Task::Ask(Ask { route: t.turn.work.route, question, is_last_chance: true }));
+        t.run(Task::Ask(Ask { route: t.turn.work.route, question, is_last_chance: true, doubtful_estimate: None }));
         return Next::Rest(Phase::Asking(attempt, request));
     }
     accounts::close(t, &mut request, Closing::Interrupted(Status::Failed));

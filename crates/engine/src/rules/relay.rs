@@ -89,6 +89,7 @@ fn note_progress(draft: &mut Draft, progress: Progress, now: Instant) -> Vec<Upd
     draft.response_id = progress.response_id;
     draft.upstream_request_id = progress.upstream_request_id;
     draft.streamed_bytes = progress.streamed_bytes;
+    draft.usage = progress.usage;
     if !progress.updates.is_empty() {
         draft.first_token_at.get_or_insert(now);
         draft.last_token_at = Some(now);

@@ -185,7 +185,7 @@ fn omission(
     let sent = items::unsent(t, attempt, &context, route.map(|route| route.account))?.unwrap_or_default();
     let is_affected = |item: &Item| match (what, item) {
         (Omit::NativeItems, Item::Reply { .. }) => true,
-        (Omit::Attachments, Item::User(parts)) => parts.iter().any(|part| part.text().is_none()),
+        (Omit::Attachments, item) => item.has_attachment(),
         (Omit::Content, item) => !matches!(item, Item::Approval { .. }),
         _ => false,
     };

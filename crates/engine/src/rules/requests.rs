@@ -21,6 +21,7 @@ use crate::transcript::StorageError;
 struct Plan {
     question: Question,
     input_tokens: Tokens,
+    has_new_attachment: bool,
     chain_key: Option<String>,
 }
 
@@ -47,16 +48,24 @@ pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageErr
         summary => summary,
     };
     let plan = match aside {
-        Some((question, input_tokens)) => Some(Plan { question, input_tokens, chain_key: None }),
+        Some((question, input_tokens)) => {
+            Some(Plan { question, input_tokens, has_new_attachment: false, chain_key: None })
+        }
         None => plan_step(t, &mut attempt, agent, &route, instructions)?,
     };
     let Some(plan) = plan else {
         let error = Code::ContextLost.because("The provider no longer has this conversation. Start a new one.");
         return Ok(fail(attempt, error));
     };
-    if agent.settings().has_budget && t.turn.work.reservation.is_none() {
-        t.run(Task::Reserve(plan.input_tokens));
-        return Ok(Next::Rest(Phase::Preparing(attempt)));
+    if let Some(output) = agent.settings().reserved_output {
+        let needed = plan.input_tokens + output;
+        if t.turn.usage.total_tokens + needed <= t.usage_ceiling {
+            t.turn.work.reservation = Some(needed);
+        } else if t.turn.work.reservation.is_none_or(|reserved| reserved < plan.input_tokens) {
+            t.turn.work.reservation = None;
+            t.run(Task::Reserve(plan.input_tokens));
+            return Ok(Next::Rest(Phase::Preparing(attempt)));
+        }
     }
     Ok(Next::Rest(dispatch(t, attempt, agent, &route, plan)))
 }
@@ -90,9 +99,10 @@ fn plan_step(
     let is_uncounted = |at| at >= context.accepted || context.tokens == Tokens::ZERO;
     let uncounted_bytes = placed.iter().filter(|(at, _)| is_uncounted(*at)).map(|(_, item)| item.weight()).sum();
     let input_tokens = context.tokens.max(Tokens::in_bytes(instructions.len())) + Tokens::in_bytes(uncounted_bytes);
+    let has_new_attachment = placed.iter().any(|(at, item)| is_uncounted(*at) && item.has_attachment());
     let items = placed.into_iter().map(|(_, item)| item).collect();
     let question = Question::Step { instructions, previous: context.response_id(), items, store };
-    Ok(Some(Plan { question, input_tokens, chain_key }))
+    Ok(Some(Plan { question, input_tokens, has_new_attachment, chain_key }))
 }
 
 fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: &Route, plan: Plan) -> Phase {
@@ -128,7 +138,9 @@ fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: 
     }));
     let is_last_chance =
         !attempt.delegated.is_empty() || (attempt.retries_of_next_request() == 0 && !steps::has_fallback(t));
-    t.run(Task::Ask(Ask { route: t.turn.work.route, question: plan.question, is_last_chance }));
+    let is_in_doubt = plan.has_new_attachment && t.turn.work.reservation.is_some() && !request.is_background;
+    let doubtful_estimate = is_in_doubt.then_some(plan.input_tokens);
+    t.run(Task::Ask(Ask { route: t.turn.work.route, question: plan.question, is_last_chance, doubtful_estimate }));
     match purpose {
         Purpose::Summary => Phase::Summarising(attempt, request),
         Purpose::Probe => Phase::Probing(attempt, request),

@@ -39,7 +39,7 @@ pub fn new_turn(start: &Start, agent: &dyn Agent, now: Instant) -> Turn {
         retry_point: None,
         work: Work {
             speaker: start.speaker.clone(),
-            reservation: start.reservation.clone(),
+            reservation: start.reservation,
             deadline: now + agent.settings().turn_timeout,
             replaces_a_turn: matches!(start.relation, Relation::Replaces { .. }),
             ..Work::default()

@@ -3,6 +3,7 @@
 use baton_protocol::error::Error;
 use baton_protocol::event::{CancelReason, CutReason, Event};
 use baton_protocol::time::Instant;
+use baton_protocol::usage::Tokens;
 use baton_provider::fault::Fault;
 use baton_provider::item::Item;
 use serde_json::Value;
@@ -58,12 +59,14 @@ pub struct Transition<'a> {
     pub now: Instant,
     pub agent: Result<&'a dyn Agent, &'a Error>,
     pub past: &'a dyn Transcript,
+    /// The conversation's lease covers the turn's usage up to this total.
+    pub usage_ceiling: Tokens,
     commit: Commit,
 }
 
 impl<'a> Transition<'a> {
-    pub fn new(turn: &'a mut Turn, Surroundings { now, agent, past }: Surroundings<'a>) -> Self {
-        Self { turn, now, agent, past, commit: Commit::default() }
+    pub fn new(turn: &'a mut Turn, Surroundings { now, agent, past, leased }: Surroundings<'a>) -> Self {
+        Self { usage_ceiling: turn.usage.total_tokens + leased, turn, now, agent, past, commit: Commit::default() }
     }
 
     pub fn emit(&mut self, event: impl Into<Event>) {

@@ -3,6 +3,7 @@
 use baton_protocol::event::Runs;
 use baton_protocol::ids::{CallId, ResponseId};
 use baton_protocol::time::Instant;
+use baton_protocol::usage::Usage;
 
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
@@ -11,6 +12,7 @@ pub struct Draft {
     pub first_token_at: Option<Instant>,
     pub last_token_at: Option<Instant>,
     pub streamed_bytes: usize,
+    pub usage: Option<Usage>,
     /// Readers have been sent events that they must drop if the step is tried again.
     pub was_shown: bool,
     /// This is all the text that the user has seen.

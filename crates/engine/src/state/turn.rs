@@ -120,8 +120,8 @@ pub struct Work {
     /// Route 0 is the agent's own model, and its fallbacks follow.
     pub route: usize,
     pub requests_made: u32,
-    /// This pays for the request that is under way, or else for the next one.
-    pub reservation: Option<Reservation>,
+    /// The budget has set this much aside for the request that is under way, or else for the next one.
+    pub reservation: Option<Tokens>,
     /// This counts the restarts since a step last finished.
     pub restarts: u32,
     /// The turn fails if it is still running at this time.
@@ -138,16 +138,6 @@ pub struct Work {
 pub struct Speaker {
     pub claims: Value,
     pub timezone: Option<String>,
-}
-
-/// A reservation sets tokens aside in a budget's ledgers before a request is sent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reservation {
-    pub id: String,
-    pub agent: String,
-    pub ledgers: Vec<String>,
-    /// This is an estimate until the request ends, and then what it used.
-    pub tokens: Tokens,
 }
 
 /// This identifies the user's message that a turn answers. After a retry, that message is in an earlier turn.

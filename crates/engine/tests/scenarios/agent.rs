@@ -33,7 +33,7 @@ impl Default for TestAgent {
                 state: StateMode::Chain,
                 instructions_as: InstructionsAs::Field,
                 is_background: false,
-                has_budget: false,
+                reserved_output: None,
                 max_steps: 16,
                 compact_at: Tokens(100_000),
                 turn_timeout: 15 * MINUTE,

@@ -1,6 +1,6 @@
 //! Judging calls, and taking answers.
 
-use baton_engine::{Effect, Input, Reservation, Task};
+use baton_engine::{Effect, Input, Task};
 use baton_protocol::error::Code;
 use baton_protocol::event::{Authority, Need};
 use baton_protocol::policy::Policy;
@@ -59,27 +59,13 @@ fn the_calls_of_the_last_allowed_step_do_not_run() {
 }
 
 #[test]
-fn each_request_is_reserved_first_and_a_refusal_ends_the_turn() {
+fn a_request_asks_the_budget_only_if_its_lease_is_short_and_a_refusal_ends_the_turn() {
     let mut chat = Chat::default();
-    chat.agent.settings.has_budget = true;
+    chat.agent.settings.reserved_output = Some(Tokens(900));
     assert_eq!(chat.send("Go").requests, 0);
-    let reservation = Reservation { id: "r".into(), agent: "shop".into(), ledgers: Vec::new(), tokens: Tokens(999) };
-    chat.input(Input::Reserved(Ok(reservation))).call(&[("look_up", "{}")]).tools_return("found");
-    chat.input(Input::Reserved(Err(Code::BudgetExceeded.because("spent"))));
-    assert_eq!((chat.ending(), chat.requests), ("failed: budget_exceeded".to_owned(), 1));
-    let used = chat.turn().usage.total_tokens;
-    assert!(
-        matches!(&chat.effects[..], [Effect::Run(Task::Reserve(_)), Effect::Settle(settled), Effect::Run(Task::Reserve(_))] if settled.tokens == used),
-        "{:?}",
-        chat.effects
-    );
-}
-
-#[test]
-fn a_call_that_the_browser_was_given_may_have_run_whatever_its_policy_becomes() {
-    let mut chat = Chat::default();
-    chat.send("Go").call(&[("refund", "{}"), ("read_cart", "{}")]);
-    chat.agent.tools.iter_mut().for_each(|tool| tool.policy = Policy::Deny);
-    assert_eq!(chat.approve().results(), ["denied", "unknown"]);
-    assert!(chat.has_seen("may have taken effect"));
+    chat.input(Input::Reserved(Ok(Tokens(999)))).call(&[("look_up", "{}")]).leased = Tokens(999);
+    chat.tools_return("found").call(&[("look_up", "{}")]).leased = Tokens(899);
+    chat.tools_return("found").input(Input::Reserved(Err(Code::BudgetExceeded.because("spent"))));
+    assert_eq!((chat.ending(), chat.requests), ("failed: budget_exceeded".to_owned(), 2));
+    assert!(matches!(&chat.effects[..], [Effect::Run(Task::Reserve(_)), Effect::Run(Task::Reserve(_))]));
 }

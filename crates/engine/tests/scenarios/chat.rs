@@ -13,6 +13,7 @@ use baton_protocol::ids::{ConversationId, RequestId, ResponseId, TurnNumber};
 use baton_protocol::json::{self, wire_name};
 use baton_protocol::requests::{self, Answer, AnswersRequest, StaleAnswers};
 use baton_protocol::time::{Duration, Instant};
+use baton_protocol::usage::Tokens;
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::{Content, Item};
 use baton_provider::reply::{Callee, Change, Channel, Part, Reply, RequestedCall, Update};
@@ -25,6 +26,7 @@ pub struct Chat {
     /// While this is set, the agent is switched off or gone.
     pub agent_error: Option<Error>,
     pub now: Instant,
+    pub leased: Tokens,
     /// These are the events of the latest turn.
     pub events: Vec<Event>,
     /// This is all that the model saw in its latest request, including what a response id stood for.
@@ -225,8 +227,7 @@ impl Chat {
 
     fn progress(&mut self, updates: Vec<Update>) -> &mut Self {
         let response_id = Some(self.response_id());
-        let progress =
-            Progress { response_id, upstream_request_id: None, streamed_bytes: self.streamed_bytes, updates };
+        let progress = Progress { response_id, streamed_bytes: self.streamed_bytes, updates, ..Progress::default() };
         if self.turn().must_commit(&progress, self.now) {
             return self.input(Input::Streamed(progress));
         }
@@ -252,7 +253,7 @@ impl Chat {
 impl Chat {
     fn surroundings(&self) -> Surroundings<'_> {
         let agent = self.agent_error.as_ref().map_or(Ok(&self.agent as &dyn Agent), Err);
-        Surroundings { now: self.now, agent, past: &self.past }
+        Surroundings { now: self.now, agent, past: &self.past, leased: self.leased }
     }
 
     fn try_input(&mut self, input: Input) -> Result<(), Code> {

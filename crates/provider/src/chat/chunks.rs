@@ -53,7 +53,6 @@ pub struct Chunks {
     reasoning_content: Option<String>,
     reasoning_details: Vec<Map<String, Value>>,
     finish_reason: Option<String>,
-    usage: Option<Value>,
 }
 
 fn slot(own: &mut Option<usize>, assembly: &mut Assembly) -> Result<usize, Fault> {
@@ -63,19 +62,23 @@ fn slot(own: &mut Option<usize>, assembly: &mut Assembly) -> Result<usize, Fault
 impl EventReader for Chunks {
     fn event(&mut self, data: &str, assembly: &mut Assembly) -> Result<Heard, Fault> {
         let chunk: Chunk = serde_json::from_str(data).map_err(|_| Fault::garbled("an event is not a chat chunk"))?;
-        // OpenRouter reports the token limit twice: as the finish reason, and then as an error.
-        if !chunk.error.is_null() && self.finish_reason.as_deref() != Some("length") {
-            return Err(Fault::from_json(&chunk.error, None));
-        } else if assembly.response_id.is_none() {
-            assembly.note_response_id(chunk.id);
+        let Chunk { id, choices, usage, x_groq, error } = chunk;
+        if assembly.response_id.is_none() && error.is_null() {
+            assembly.note_response_id(id);
         }
-        let usage = [Some(&chunk.usage), chunk.x_groq.get("usage")].into_iter().flatten().find(|it| it.is_object());
-        self.usage = usage.cloned().or(self.usage.take());
-
         let before = assembly.streamed_bytes;
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(Heard::KeepAlive) };
-        self.finish_reason = self.finish_reason.take().or(choice.finish_reason.filter(|reason| !reason.is_empty()));
-        self.delta(choice.delta.unwrap_or_default(), assembly)?;
+        // OpenRouter reports the token limit twice: as the finish reason, and then as an error.
+        let has_failed = !error.is_null() && self.finish_reason.as_deref() != Some("length");
+        if let Some(choice) = choices.into_iter().flatten().next().filter(|_| !has_failed) {
+            self.finish_reason = self.finish_reason.take().or(choice.finish_reason.filter(|reason| !reason.is_empty()));
+            self.delta(choice.delta.unwrap_or_default(), assembly)?;
+        }
+        if let Some(usage) = [Some(&usage), x_groq.get("usage")].into_iter().flatten().find(|it| it.is_object()) {
+            assembly.note_usage(usage);
+        }
+        if has_failed {
+            return Err(Fault::from_json(&error, None));
+        }
         Ok(if assembly.streamed_bytes > before { Heard::Progress } else { Heard::KeepAlive })
     }
 
@@ -103,7 +106,7 @@ impl EventReader for Chunks {
         if let Some(slot) = self.message {
             assembly.complete(slot, Channel::Answer, "")?;
         }
-        let mut reply = Reply { incomplete, ..assembly.reply(self.usage.as_ref()) };
+        let mut reply = Reply { incomplete, ..assembly.reply() };
         let said = self.message.map(|slot| assembly.said(slot)).unwrap_or_default();
         reply.item_types.extend(self.reasoning.map(|_| "reasoning".to_owned()));
         reply.item_types.extend(self.message.map(|_| "message".to_owned()));

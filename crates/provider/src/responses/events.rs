@@ -171,6 +171,7 @@ impl Events {
 
     fn lifecycle(&mut self, kind: &str, response: Response, assembly: &mut Assembly) -> Result<Heard, Fault> {
         assembly.note_response_id(response.id);
+        assembly.note_usage(&response.usage);
         assembly.stored = response.store == Some(true);
         // Some servers have no `response.incomplete`, and put the status in `response.completed`.
         let incomplete = match (kind, response.status.as_deref()) {
@@ -182,8 +183,7 @@ impl Events {
         };
 
         let reconciled = std::mem::take(&mut self.outputs).reconcile(&response.output.unwrap_or_default(), assembly)?;
-        let mut reply =
-            Reply { inconsistent_calls: reconciled.inconsistent_calls, ..assembly.reply(Some(&response.usage)) };
+        let mut reply = Reply { inconsistent_calls: reconciled.inconsistent_calls, ..assembly.reply() };
         let reason = string_at(&response.incomplete_details, "/reason");
         reply.incomplete = incomplete.then(|| CutReason::from_provider(reason));
         let can_be_replayed = reconciled.outputs.iter().all(|output| output.can_be_replayed(&reply));

@@ -7,18 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baton_protocol::admin::PointerSummary;
 use baton_protocol::error::{Error, Result};
-use baton_protocol::event::Authority;
-use baton_protocol::identity::Caller;
-use baton_protocol::ids::RequestId;
 use baton_protocol::json;
 use baton_protocol::time::{Duration, HOUR, Instant, MINUTE, SECOND};
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::command::{Action, Command};
+use crate::command::{self, Action};
 use crate::config::Config;
-use crate::platform::http::{Outgoing, Payload, Via};
+use crate::platform::http::Outgoing;
 use crate::platform::store::{Batch, Store};
 use crate::platform::{Host, KvEntry};
 use crate::pointers;
@@ -118,15 +115,5 @@ fn wake_request(host: &dyn Host, entry: &KvEntry, agents: &BTreeSet<String>) -> 
     if !agents.contains(&pointer.agent) {
         return None;
     }
-    let command = Command {
-        request_id: RequestId::new(format!("req_{}", host.nonce())),
-        owner: Caller { identity: pointer.user, claims: Value::Null },
-        authority: Authority::Operator,
-        conversation_id: pointer.conversation_id,
-        action: Action::Wake,
-        reply_headers: Vec::new(),
-    };
-    // Metadata that was too long has lost its issuer, so the object's name is taken from the key.
-    let via = Via::Conversation(entry.key.strip_prefix(pointers::PREFIX)?.to_owned());
-    Some(Outgoing { via, ..command.to_request(Payload::Empty) })
+    Some(command::to_object_named(host, entry.key.strip_prefix(pointers::PREFIX)?.to_owned(), Action::Wake))
 }

@@ -1,8 +1,8 @@
 //! The operator's index of calls that wait for review. Each conversation remains the authority on its own.
 
-use super::message::Page;
-use super::paging::scan;
-use super::rows::WaitingReview;
+use crate::ledger::message::Page;
+use crate::ledger::paging::scan;
+use crate::ledger::rows::WaitingReview;
 use crate::platform::store::{Batch, Store};
 use baton_protocol::admin::{Review, ReviewList};
 use baton_protocol::error::Result;
@@ -22,6 +22,6 @@ pub fn replace(store: &Store, batch: &mut Batch, conversation: &str, reviews: Ve
 }
 
 pub fn page(store: &Store, page: &Page) -> Result<ReviewList> {
-    let (rows, next_cursor) = scan::<WaitingReview>(store, PREFIX, ("", ""), page)?;
+    let (rows, next_cursor) = scan::<WaitingReview>(store, Default::default(), PREFIX, ("", ""), page)?;
     Ok(ReviewList { reviews: rows.into_iter().map(Into::into).collect(), next_cursor })
 }

@@ -1,0 +1,127 @@
+//! Takes back what borrowers are not using, so that idle leases never cause a refusal.
+
+use std::rc::Rc;
+
+use baton_protocol::error::Result;
+use baton_protocol::identity::Kind;
+use baton_protocol::time::{Duration, Instant, MINUTE, SECOND};
+use baton_protocol::usage::Tokens;
+use futures::future::{join, join_all};
+
+use super::pool::{self, Borrower, Pool};
+use crate::config::budget::Limits;
+use crate::ledger::books::Books;
+use crate::ledger::client;
+use crate::ledger::lease::Room;
+
+const BORROWERS_SEARCHED: usize = 5000;
+const RECALLS_PER_ROUND: usize = 16;
+/// Nobody waits for recalls that are made in the background, so there may be many more of them.
+const BACKGROUND_ROUNDS: u32 = 100;
+const IDLE_AFTER: Duration = MINUTE.saturating_mul(2);
+const LOOK_FOR_IDLE_EVERY: Duration = SECOND.saturating_mul(20);
+
+/// Recalls loans other than `except`, the oldest first, for as long as that helps and `is_short` holds.
+pub async fn while_short(
+    books: &Books,
+    agent: &str,
+    limits: Limits,
+    except: &str,
+    rounds: u32,
+    is_short: impl Fn(&Pool) -> Result<bool>,
+) -> Result<()> {
+    for _ in 0..rounds {
+        let _recalling = books.recalling.lock().await;
+        let now = books.host.now();
+        let pool = Pool::open(&books.store, agent, now)?;
+        if !is_short(&pool)? {
+            break;
+        }
+        let mut borrowers = oldest_borrowers(&pool, limits, now, now)?;
+        borrowers.retain(|borrower| borrower.key != except);
+        let must_close_standby = !pool.is_standby_closed();
+        if borrowers.is_empty() && !must_close_standby {
+            break;
+        }
+        let close = async { if must_close_standby { close_standby(books, agent).await } else { Ok(()) } };
+        let (closed, recalled) = join(close, recall_all(books, agent, &borrowers)).await;
+        closed.and(recalled)?;
+    }
+    Ok(())
+}
+
+/// Starts recalls in the background if more is lent than is left, or if idle leases are crowding the pool.
+pub fn relieve(books: &Rc<Books>, agent: &str, limits: Limits, pool: &Pool) {
+    let is_overdrawn = move |pool: &Pool| pool.rooms(limits, Tokens::ZERO).into_iter().any(Room::is_overdrawn);
+    let is_crowded = pool.rooms(limits, Tokens::ZERO).iter().any(|room| room.free().0 < room.left.0 / 4);
+    let (books, agent, now) = (books.clone(), agent.to_owned(), books.host.now());
+    // A failure here leaves the loans as they were, and the next request that is short recalls them itself.
+    if is_overdrawn(pool) {
+        books.host.clone().spawn(Box::pin(async move {
+            while_short(&books, &agent, limits, "", BACKGROUND_ROUNDS, |pool| Ok(is_overdrawn(pool))).await.ok();
+        }));
+    } else if is_crowded && now >= books.looked_for_idle_leases_at.get() + LOOK_FOR_IDLE_EVERY {
+        books.looked_for_idle_leases_at.set(now);
+        let idle = oldest_borrowers(pool, limits, now - IDLE_AFTER, now).unwrap_or_default();
+        books.host.clone().spawn(Box::pin(async move {
+            recall_all(&books, &agent, &idle).await.ok();
+        }));
+    }
+}
+
+/// If visitors have the less room, then only their loans are worth much, and they come first.
+fn oldest_borrowers(pool: &Pool, limits: Limits, heard_by: Instant, now: Instant) -> Result<Vec<Borrower>> {
+    let [everyone, visitors] = pool.rooms(limits, Tokens::ZERO);
+    let are_visitors_shorter = visitors.free() < everyone.free();
+    let mut borrowers = pool.borrowers("", BORROWERS_SEARCHED)?;
+    borrowers.retain(|borrower| borrower.loan.is_worth_recalling(now) && borrower.loan.heard_at() <= heard_by);
+    borrowers
+        .sort_by_key(|borrower| (are_visitors_shorter && borrower.kind != Kind::Visitor, borrower.loan.heard_at()));
+    borrowers.truncate(RECALLS_PER_ROUND);
+    Ok(borrowers)
+}
+
+async fn close_standby(books: &Books, agent: &str) -> Result<()> {
+    let asked_on = books.host.now().utc_day();
+    let Ok(drawn) = client::close_standby(&*books.host, agent).await else { return Ok(()) };
+    let now = books.host.now();
+    // The standby opens again at midnight.
+    if now.utc_day() != asked_on {
+        return Ok(());
+    }
+    books.write(|batch| {
+        let mut pool = Pool::open(&books.store, agent, now)?;
+        pool.close_standby(drawn);
+        pool.save(batch)
+    })
+}
+
+async fn recall_all(books: &Books, agent: &str, borrowers: &[Borrower]) -> Result<()> {
+    join_all(borrowers.iter().map(|borrower| recall(books, agent, borrower))).await.into_iter().collect()
+}
+
+async fn recall(books: &Books, agent: &str, recalled: &Borrower) -> Result<()> {
+    let still_needed = match recalled.spent_before_advance {
+        Some(before) => client::recall_from_conversation(&*books.host, recalled.key.clone()).await.ok().map(|reply| {
+            let spent = reply.account.map(|listing| listing.usage.total_tokens).unwrap_or_default();
+            spent - before + reply.still_needed
+        }),
+        None => recall_from_user(books, agent, &recalled.key).await?,
+    };
+    books.write(|batch| {
+        let now = books.host.now();
+        let mut pool = Pool::open(&books.store, agent, now)?;
+        let borrower = pool.borrower(&recalled.key, recalled.kind)?;
+        let loan = borrower.loan.after_recall(&recalled.loan, still_needed, now);
+        pool.set_loan(borrower, loan);
+        pool.save(batch)
+    })
+}
+
+async fn recall_from_user(books: &Books, agent: &str, user_key: &str) -> Result<Option<Tokens>> {
+    let Ok(reply) = client::recall_from_user(&*books.host, user_key, agent).await else { return Ok(None) };
+    if let Some(summary) = &reply.account {
+        books.write(|batch| pool::count_summary(&books.store, batch, summary, books.host.now(), |_, _| Ok(())))?;
+    }
+    Ok(Some(reply.still_needed))
+}

@@ -1,0 +1,135 @@
+//! Answers a conversation's statement: counts what it used, and grants what it asks for.
+
+use baton_protocol::error::{Error, Result};
+use baton_protocol::usage::Tokens;
+
+use super::account::{self, Edit};
+use super::list::Listed;
+use super::{recalls, summaries};
+use crate::ledger::books::Books;
+use crate::ledger::lease::Wish;
+use crate::ledger::message::{Presence, Statement, Verdict};
+
+/// A conversation is lent at most half of what its user has free, beyond what it needs.
+const PARTS: u64 = 2;
+
+pub async fn receive(books: &Books, statement: Statement) -> Result<Verdict> {
+    if statement.is_urgent() {
+        answer_at_once(books, &statement).await
+    } else {
+        answer_at_leisure(books, &statement).await
+    }
+}
+
+/// A user is waiting, so this makes one write, and asks no other object unless the budget is short.
+async fn answer_at_once(books: &Books, statement: &Statement) -> Result<Verdict> {
+    let entry = &statement.listing.entry;
+    let answer = |may_recall| {
+        account::edit(books, |edit| {
+            let verdict = match count(edit, statement)? {
+                Some(listed) => decide(edit, statement, listed, may_recall)?,
+                None => return Err(Error::not_found("conversation")),
+            };
+            edit.send_summary_later()?;
+            Ok(verdict)
+        })
+    };
+    if let Some(verdict) = answer(true)? {
+        return Ok(verdict);
+    }
+    recalls::recall(books, &entry.agent, Some(&entry.id)).await?;
+    Ok(answer(false)?.unwrap_or(Verdict::Noted))
+}
+
+/// Nobody is waiting, so the account's own lease is topped up first if it is low.
+async fn answer_at_leisure(books: &Books, statement: &Statement) -> Result<Verdict> {
+    let entry = &statement.listing.entry;
+    let renew = |edit: &mut Edit| {
+        let verdict = match count(edit, statement)? {
+            Some(listed) => decide(edit, statement, listed, false)?,
+            None => None,
+        };
+        Ok(verdict.unwrap_or(Verdict::Noted))
+    };
+    let (mut verdict, is_overdrawn, must_summarise) = account::edit(books, |edit| {
+        let verdict = renew(edit)?;
+        let must_summarise = summaries::must_send_now(edit, &entry.agent);
+        if !must_summarise {
+            edit.send_summary_later()?;
+        }
+        Ok((verdict, edit.room(&entry.agent, Tokens::ZERO)?.is_overdrawn(), must_summarise))
+    })?;
+    if must_summarise {
+        verdict = summaries::send_and_then(books, renew).await?.1;
+    }
+    if is_overdrawn {
+        recalls::recall(books, &entry.agent, Some(&entry.id)).await?;
+    }
+    Ok(verdict)
+}
+
+/// A new conversation is not yet kept, since it must not be listed if it is refused.
+fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
+    let entry = &statement.listing.entry;
+    if statement.presence != Presence::New && edit.look_up(&entry.id)?.is_none() {
+        return Ok(None);
+    }
+    edit.account.user = Some(statement.user.clone());
+    let (limits, wish) = statement.lease.unwrap_or_default();
+    let standing = edit.agent(&entry.agent);
+    standing.limits = limits;
+    standing.wanted = wish.wanted;
+    if statement.presence == Presence::New {
+        edit.remove(&entry.id)?;
+        return Ok(Some(Listed::new(statement.listing.clone())));
+    }
+
+    let Some(mut listed) = edit.hear(&statement.listing)? else { return Ok(None) };
+    if statement.presence == Presence::Deleted {
+        edit.remove(&entry.id)?;
+        return Ok(None);
+    }
+    listed.is_hidden |= statement.presence == Presence::Hidden;
+    edit.keep(listed.clone())?;
+    Ok(Some(listed))
+}
+
+/// Gives None if other conversations should first be asked to give back what they do not need.
+fn decide(edit: &mut Edit, statement: &Statement, mut listed: Listed, may_recall: bool) -> Result<Option<Verdict>> {
+    if let Some(upload) = statement.upload {
+        if edit.account.file_bytes + upload.bytes > upload.quota_mb.saturating_mul(1 << 20) {
+            return Ok(Some(Verdict::OverQuota));
+        }
+        listed.listing.file_bytes += upload.bytes;
+    }
+    let mut verdict = Verdict::Noted;
+    if let Some((_, wish)) = statement.lease {
+        let own = listed.loan.unspent(edit.now);
+        let room = edit.room(&listed.entry().agent, own)?;
+        if may_recall && room.could_use_recall(wish) && room.lent > Tokens::ZERO {
+            return Ok(None);
+        }
+        verdict = match room.offer(wish, own, PARTS) {
+            Ok(allowed) => lend(edit, &mut listed, wish, allowed, room.lent),
+            Err(shortage) => return Ok(Some(Verdict::Short(shortage))),
+        };
+    }
+    edit.keep(listed)?;
+    Ok(Some(verdict))
+}
+
+/// The user's own budget allows this much. It must also come out of the account's lease of the shared budget.
+fn lend(edit: &mut Edit, listed: &mut Listed, wish: Wish, allowed: Tokens, lent_to_others: Tokens) -> Verdict {
+    let now = edit.now;
+    let standing = edit.agent(&listed.entry().agent);
+    let leased = standing.lease.left(standing.spent, standing.limits, now) - lent_to_others;
+    let covered = if standing.limits.has_shared() { allowed.min(leased) } else { allowed };
+    if covered < wish.needed {
+        listed.loan = listed.loan.granted(allowed, wish.needed, now);
+        listed.is_advanced = true;
+        return Verdict::NeedsAdvance(allowed);
+    }
+    listed.loan = listed.loan.granted(covered, wish.needed, now);
+    listed.is_advanced &= covered == Tokens::ZERO;
+    Verdict::Granted(covered)
+}
