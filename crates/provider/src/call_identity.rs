@@ -13,6 +13,8 @@ pub struct Mention<'a> {
     pub key: usize,
     /// The id is empty if the server gave none.
     pub id: &'a str,
+    /// The Responses API also gives an id to the Item that holds the call.
+    pub item_id: &'a str,
     /// The server gave the call this place in its response.
     pub index: Option<u64>,
     pub name: &'a str,
@@ -23,11 +25,15 @@ pub struct Mention<'a> {
 impl Mention<'_> {
     /// This can be told before the arguments have come, so that a reader can keep a likely repeat from the user.
     pub fn may_repeat(&self, earlier: &Self) -> bool {
-        if self.has_ids_with(earlier) { self.id == earlier.id } else { self.index == earlier.index }
-    }
-
-    fn has_ids_with(&self, other: &Self) -> bool {
-        !self.id.is_empty() && !other.id.is_empty()
+        let has_same_place = self.index == earlier.index;
+        match (earlier.id, self.id) {
+            ("", _) => has_same_place,
+            // A server that gives its calls ids gives one to each that is new.
+            (_, "") => true,
+            (first, second) => {
+                first == second || (has_same_place && !self.item_id.is_empty() && self.item_id == earlier.item_id)
+            }
+        }
     }
 
     /// Servers rewrite the spacing of arguments and the order of their keys, so values are compared, and not text.
@@ -60,11 +66,11 @@ fn relation(earlier: &Mention, later: &Mention) -> Relation {
     if !later.may_repeat(earlier) || later.name != earlier.name {
         return Relation::Unrelated;
     }
-    let has_same_id = later.has_ids_with(earlier);
+    let has_same_id = !later.id.is_empty() && later.id == earlier.id;
     // Some servers give every call the same id, and then only its place tells one from another.
     let has_other_place = matches!((earlier.index, later.index), (Some(first), Some(second)) if first != second);
     if later.is_alike(earlier) {
-        if has_same_id || later.index.is_some() { Relation::Repeats } else { Relation::Unrelated }
+        if !earlier.id.is_empty() || later.index.is_some() { Relation::Repeats } else { Relation::Unrelated }
     } else if later.arguments.is_none() || (later.lacks_arguments() && !has_other_place) {
         Relation::Repeats
     } else if has_other_place || !has_same_id {
@@ -111,7 +117,10 @@ pub struct ListedCall {
 pub fn reconcile(streamed: &[Mention], listed: &[Mention]) -> Result<Agreement, Fault> {
     let tests: [fn(&Mention, &Mention) -> bool; 4] = [
         |streamed, listed| streamed.id == listed.id && streamed.is_alike(listed),
-        |streamed, listed| streamed.id == listed.id && streamed.name == listed.name && streamed.lacks_arguments(),
+        |streamed, listed| {
+            let has_one_without = streamed.lacks_arguments() || listed.arguments == Some("");
+            streamed.id == listed.id && streamed.name == listed.name && has_one_without
+        },
         |streamed, listed| streamed.is_alike(listed),
         |streamed, listed| streamed.name == listed.name && streamed.arguments.is_none(),
     ];

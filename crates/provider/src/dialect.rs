@@ -33,7 +33,8 @@ pub enum Quirk {
 /// A refusal that has the words may be caused by the quirk.
 const HINTS: &[(&str, Quirk)] = &[
     ("max_completion_tokens", Quirk::NamesOutputLimit("max_tokens")),
-    ("max_tokens", Quirk::NamesOutputLimit("max_completion_tokens")),
+    // OpenAI names this one as the remedy. A server that merely names `max_tokens` might ignore any other limit.
+    ("max_completion_tokens", Quirk::NamesOutputLimit("max_completion_tokens")),
     ("stream_options", Quirk::Refuses("stream_options")),
     ("prompt_cache_key", Quirk::Refuses("prompt_cache_key")),
     ("safety_identifier", Quirk::Refuses("safety_identifier")),
@@ -45,6 +46,9 @@ const HINTS: &[(&str, Quirk)] = &[
     ("strict", Quirk::RefusesStrict),
     ("content", Quirk::RefusesNullContent),
 ];
+
+/// A server that finds fault with the size of a limit knows its name, so renaming it could only lose it.
+const OF_SIZE: &[&str] = &["<=", ">=", "too large", "exceed", "at least", "at most", "less than", "greater than"];
 
 /// What is known of a vendor saves its first request from being refused.
 struct Vendor {
@@ -85,7 +89,9 @@ pub fn suspects(fault: &Fault) -> Vec<Quirk> {
         return Vec::new();
     }
     let words = format!("{} {}", fault.message, fault.param).to_lowercase();
-    HINTS.iter().filter(|(hint, _)| words.contains(hint)).map(|(_, quirk)| *quirk).collect()
+    let is_of_size = OF_SIZE.iter().any(|phrase| words.contains(phrase));
+    let hinted = HINTS.iter().filter(|(hint, _)| words.contains(hint)).map(|(_, quirk)| *quirk);
+    hinted.filter(|quirk| !(is_of_size && matches!(quirk, Quirk::NamesOutputLimit(_)))).collect()
 }
 
 impl Quirk {

@@ -14,6 +14,7 @@ use crate::agent::StateMode;
 use crate::commit::Effect;
 use crate::state::attempt::{Attempt, RETRIES, Request, Scope};
 use crate::state::context::{Omit, Position};
+use crate::state::turn::WayBack;
 use crate::transcript::StorageError;
 
 /// Azure has been seen to find a response only 33 seconds after it completed.
@@ -30,6 +31,7 @@ pub fn receive(
     if accounts::was_turned_away(&request, &fault) && fault.http_status < Some(500) && attempt.hosted.is_empty() {
         attempt.may_have_acted = false;
     }
+    let fault = attempt.see_through(fault);
     retry_or_repair(t, attempt, fault)
 }
 
@@ -56,8 +58,7 @@ pub fn retry_or_repair(t: &mut Transition, mut attempt: Attempt, fault: Fault) -
 /// A response can be missing for a while after it completes. Under "pointer" that is worth a retry, and once the
 /// transcript is erased it is worth waiting for, since nothing else can save the conversation.
 fn wait_for_pointer(t: &Transition, attempt: &Attempt) -> Result<Option<Duration>, StorageError> {
-    let keeps_only_pointer = t.agent.is_ok_and(|agent| agent.settings().state == StateMode::Pointer);
-    let Some(pointer) = attempt.trial.pointer.as_ref().filter(|_| keeps_only_pointer) else { return Ok(None) };
+    let Some(pointer) = attempt.trial.pointer.as_ref().filter(|_| keeps_only_pointer(t)) else { return Ok(None) };
     if attempt.retries_left == RETRIES {
         return Ok(Some(SECOND / 2));
     }
@@ -81,8 +82,19 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
         // Another model may take the conversation whole, which is better than any repair that is left.
         Cause::Unexplained | Cause::Item if steps::has_fallback(t) => Ok(Next::GiveUp(attempt, fault)),
         cause if cause.is_vague() && attempt.refused_scope.is_none() => probes::begin(t, attempt, fault),
+        Cause::Transient | Cause::Provider if attempt.disguise.is_none() && may_be_disguised_refusal(t, &fault)? => {
+            attempt.disguise = Some(fault.clone());
+            let refusal = attempt.see_through(fault);
+            probes::begin(t, attempt, refusal)
+        }
         _ => Ok(Next::GiveUp(attempt, fault)),
     }
+}
+
+/// A server that hangs or drops the connection is not probed, since each probe could take minutes.
+fn may_be_disguised_refusal(t: &Transition, fault: &Fault) -> Result<bool, StorageError> {
+    let has_answered = !matches!(fault.code, Code::UpstreamTimeout | Code::UpstreamDisconnected);
+    Ok(has_answered && fault.may_hide_refusal() && repairs::second_of_two_failures(t)?.is_some())
 }
 
 fn input_has_attachment(t: &Transition, attempt: &Attempt) -> Result<bool, StorageError> {
@@ -90,26 +102,45 @@ fn input_has_attachment(t: &Transition, attempt: &Attempt) -> Result<bool, Stora
     Ok(t.segment(input)?.iter().flatten().any(Item::has_attachment))
 }
 
-pub fn give_up(t: &mut Transition, mut attempt: Attempt, mut fault: Fault) -> Result<Next, StorageError> {
+pub fn give_up(t: &mut Transition, attempt: Attempt, fault: Fault) -> Result<Next, StorageError> {
     if fault.is_outage() {
         t.start(Effect::MarkDown(t.turn.work.route));
     }
     let is_of_provider = matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Chain);
-    let another_provider_may_do = is_of_provider || matches!(fault.cause, Cause::Item | Cause::Unexplained);
-    if another_provider_may_do && steps::has_fallback(t) && !attempt.may_have_acted {
-        steps::discard_draft(t);
-        steps::keep_repairs_that_worked(t, &attempt);
-        steps::fall_back(t);
-        return steps::begin_attempt(t, Purpose::Fallback, attempt.delegated);
+    let is_vague = matches!(fault.cause, Cause::Item | Cause::Unexplained);
+    match t.turn.work.way_back {
+        _ if attempt.may_have_acted => {}
+        way_back if (is_of_provider || is_vague) && steps::has_fallback(t) => {
+            if is_vague && way_back == WayBack::None {
+                t.turn.work.way_back = WayBack::ToRoute(t.turn.work.route);
+            }
+            steps::discard_draft(t);
+            steps::keep_repairs_that_worked(t, &attempt);
+            steps::fall_back(t);
+            return steps::begin_attempt(t, Purpose::Fallback, attempt.delegated);
+        }
+        WayBack::ToRoute(route) if is_of_provider => {
+            steps::discard_draft(t);
+            t.turn.work.route = route;
+            t.turn.work.way_back = WayBack::Taken;
+            return steps::begin_attempt(t, Purpose::Repair, attempt.delegated);
+        }
+        _ => {}
     }
-    if is_of_provider {
-        return Ok(Next::End(Conclusion::Failed(fault.for_browser()), Unfinished::Step(attempt)));
+    if !is_of_provider {
+        return Ok(fail_on_content(t, attempt, fault));
     }
+    t.turn.is_beyond_suspicion = !fault.may_hide_refusal();
+    Ok(Next::End(Conclusion::Failed(fault.for_browser()), Unfinished::Step(attempt)))
+}
 
+fn fail_on_content(t: &mut Transition, mut attempt: Attempt, mut fault: Fault) -> Next {
     // The content was refused in spite of the repairs, so none of them worked.
     attempt.is_trial_answered = false;
     let input = repairs::unaccepted_input(t, &attempt);
     let is_newest_to_blame = match attempt.refused_scope {
+        // An outage that comes and goes could look the same, so such a fault never costs the user a message.
+        _ if attempt.disguise.is_some() => false,
         Some(scope) if fault.cause != Cause::Overflow => scope == Scope::ThisTurn,
         _ => !matches!(fault.cause, Cause::Item | Cause::Unexplained),
     };
@@ -118,11 +149,21 @@ pub fn give_up(t: &mut Transition, mut attempt: Attempt, mut fault: Fault) -> Re
             t.turn.context.omit(Omit::Content, input.unwrap_or(t.turn.context.accepted)..t.turn.end());
             t.emit(Notice::ContextRepaired);
         }
-        return Ok(Next::End(Conclusion::Incomplete(CutReason::ContentFilter), Unfinished::Step(attempt)));
+        return Next::End(Conclusion::Incomplete(CutReason::ContentFilter), Unfinished::Step(attempt));
     }
     t.turn.is_rejected = is_newest_to_blame && input.is_some();
     if t.turn.is_rejected && fault.code == Code::UpstreamRejected {
         fault.code = Code::InputRejected;
     }
-    Ok(Next::End(Conclusion::Failed(fault.for_browser()), Unfinished::Step(attempt)))
+    let is_of_past = matches!(attempt.refused_scope, Some(Scope::RecentTurns | Scope::Everything));
+    let error = if is_of_past && keeps_only_pointer(t) && attempt.disguise.is_none() {
+        Code::ContextLost.because("The provider refuses something earlier in this conversation. Start a new one.")
+    } else {
+        fault.for_browser()
+    };
+    Next::End(Conclusion::Failed(error), Unfinished::Step(attempt))
+}
+
+fn keeps_only_pointer(t: &Transition) -> bool {
+    t.agent.is_ok_and(|agent| agent.settings().state == StateMode::Pointer)
 }

@@ -20,14 +20,13 @@ const GREETING: &str = "Hello";
 
 pub fn begin(t: &mut Transition, mut attempt: Attempt, refusal: Fault) -> Result<Next, StorageError> {
     repairs::forget_unproved(t, &mut attempt);
-    // A provider that names a message or its policy has already said that the agent's setup is not the cause.
-    let scope = if matches!(refusal.cause, Cause::Input | Cause::Policy) { Scope::ThisTurn } else { Scope::Setup };
-    if is_everything(t, &attempt, scope)? {
-        attempt.refused_scope = Some(scope);
+    // A provider that cites its policy, and has been sent nothing but this turn, has plainly named it.
+    if refusal.cause == Cause::Policy && is_everything(t, &attempt, Scope::ThisTurn)? {
+        attempt.refused_scope = Some(Scope::ThisTurn);
         return Ok(Next::Repair(attempt, refusal));
     }
     steps::discard_draft(t);
-    attempt.probe = Some(Probe { scope, refusal, retries_left: RETRIES });
+    attempt.probe = Some(Probe { scope: Scope::Setup, refusal, retries_left: RETRIES });
     Ok(Next::Request(attempt))
 }
 
@@ -55,7 +54,7 @@ pub fn receive(
     accounts::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
     let Some(mut probe) = attempt.probe.take() else { return Ok(Next::Request(attempt)) };
     let is_filtered = |reply: &Reply| reply.incomplete == Some(CutReason::ContentFilter);
-    match result {
+    match result.map_err(|fault| attempt.see_through(fault)) {
         Ok(reply) if !is_filtered(&reply) => widen(t, attempt, probe),
         Err(fault) if matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Halt) => {
             let delay = backoff::delay(t, &fault, probe.retries_left).filter(|_| fault.cause == Cause::Transient);
@@ -65,7 +64,8 @@ pub fn receive(
             Ok(backoff::wait(t, attempt, delay))
         }
         Ok(_) | Err(_) if probe.scope == Scope::Setup => {
-            let fault = Fault { cause: Cause::Provider, code: Code::UpstreamRejected, ..probe.refusal };
+            let of_setup = Fault { cause: Cause::Provider, code: Code::UpstreamRejected, ..probe.refusal };
+            let fault = attempt.disguise.clone().unwrap_or(of_setup);
             Ok(Next::GiveUp(attempt, fault))
         }
         Ok(_) | Err(_) => {

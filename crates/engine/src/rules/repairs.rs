@@ -144,16 +144,22 @@ fn change_for(
             if is_in_scope { omission(t, attempt, Omit::Content, last_answer..context.accepted) } else { Ok(None) }
         }
         Repair::WithholdSuspect => {
-            let Some(previous) = turn_before(t, t.turn)?.filter(may_have_been_refused) else { return Ok(None) };
-            if steps::has_fallback(t) || turn_before(t, &previous)?.filter(may_have_been_refused).is_none() {
-                return Ok(None);
-            }
-            omission(t, attempt, Omit::Content, context.accepted..Position::start_of(previous.number))
+            let Some(second_failure) = second_of_two_failures(t)? else { return Ok(None) };
+            omission(t, attempt, Omit::Content, context.accepted..Position::start_of(second_failure))
         }
         Repair::DropOldAttachments => omission(t, attempt, Omit::Attachments, context.beginning()..limit),
         Repair::SummariseOlderTurns => summarise(Keep::RecentTurns),
         Repair::SummariseAllTurns => summarise(Keep::Nothing),
     }
+}
+
+/// Gives the turn before this one, if it and its parent both failed in a way that content can cause, and this one has
+/// no fallback left to try.
+pub fn second_of_two_failures(t: &Transition) -> Result<Option<TurnNumber>, StorageError> {
+    let Some(previous) = turn_before(t, t.turn)?.filter(may_have_been_refused) else { return Ok(None) };
+    let is_second =
+        !steps::has_fallback(t) && turn_before(t, &previous)?.is_some_and(|turn| may_have_been_refused(&turn));
+    Ok(is_second.then_some(previous.number))
 }
 
 /// A turn that failed on a limit, or for want of an agent, casts no suspicion on its content.
@@ -162,7 +168,7 @@ fn may_have_been_refused(turn: &Turn) -> bool {
     let is_unrelated = |code| {
         matches!(code, QuotaExceeded | UpstreamRateLimited | BudgetExceeded | AgentDisabled | InvalidConfiguration)
     };
-    turn.ending().and_then(Ending::error).is_some_and(|code| !is_unrelated(code))
+    !turn.is_beyond_suspicion && turn.ending().and_then(Ending::error).is_some_and(|code| !is_unrelated(code))
 }
 
 fn turn_before(t: &Transition, turn: &Turn) -> Result<Option<Turn>, StorageError> {

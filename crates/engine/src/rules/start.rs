@@ -31,6 +31,7 @@ pub fn new_turn(start: &Start, agent: &dyn Agent, now: Instant) -> Turn {
         segments: 0,
         input_segment: None,
         is_rejected: false,
+        is_beyond_suspicion: false,
         summaries: 0,
         usage: Usage::default(),
         stored_responses: Vec::new(),

@@ -11,6 +11,7 @@ use crate::commit::Effect;
 use crate::state::attempt::Attempt;
 use crate::state::call::Call;
 use crate::state::draft::Draft;
+use crate::state::turn::WayBack;
 use crate::transcript::StorageError;
 
 pub fn begin(t: &mut Transition, delegated: Vec<Call>) -> Result<Next, StorageError> {
@@ -18,6 +19,7 @@ pub fn begin(t: &mut Transition, delegated: Vec<Call>) -> Result<Next, StorageEr
     t.turn.work.step_started_at = t.now;
     t.turn.work.step_usage = Usage::default();
     t.turn.work.delays_told.clear();
+    t.turn.work.way_back = WayBack::None;
     t.turn.draft = Draft::default();
     t.emit(Event::StepStarted { step: t.turn.work.step });
     begin_attempt(t, Purpose::Step, delegated)
@@ -57,7 +59,7 @@ pub fn begin_attempt(t: &mut Transition, purpose: Purpose, delegated: Vec<Call>)
 }
 
 pub fn has_fallback(t: &Transition) -> bool {
-    t.agent.is_ok_and(|agent| agent.route(t.turn.work.route + 1).is_some())
+    t.turn.work.way_back != WayBack::Taken && t.agent.is_ok_and(|agent| agent.route(t.turn.work.route + 1).is_some())
 }
 
 pub fn fall_back(t: &mut Transition) {

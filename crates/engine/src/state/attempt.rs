@@ -6,7 +6,7 @@ use baton_protocol::event::{Notice, ToolStatus};
 use baton_protocol::ids::{CallId, ResponseId};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
-use baton_provider::fault::Fault;
+use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::{Account, Item};
 use baton_provider::reply::Callee;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,9 @@ pub struct Attempt {
     pub probe: Option<Probe>,
     /// Probes have shown that this is the least of the conversation that the provider refuses.
     pub refused_scope: Option<Scope>,
+    /// Turn after turn has failed like this, so for the rest of the attempt such a fault is taken for a refusal.
+    #[serde(default)]
+    pub disguise: Option<Fault>,
     /// Each request carries the approvals of these MCP calls.
     pub delegated: Vec<Call>,
     /// The provider has been seen to run these calls.
@@ -59,10 +62,20 @@ impl Attempt {
             summary: None,
             probe: None,
             refused_scope: None,
+            disguise: None,
             delegated,
             hosted: Vec::new(),
             may_have_acted: false,
             fetched_instructions: None,
+        }
+    }
+
+    pub fn see_through(&self, fault: Fault) -> Fault {
+        let is_disguise = |disguise: &Fault| (disguise.code, disguise.http_status) == (fault.code, fault.http_status);
+        if self.disguise.as_ref().is_some_and(is_disguise) {
+            Fault { cause: Cause::Unexplained, ..fault }
+        } else {
+            fault
         }
     }
 

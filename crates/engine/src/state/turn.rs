@@ -41,6 +41,9 @@ pub struct Turn {
     pub input_segment: Option<u32>,
     /// The provider refused the input. It stays in history, but no later turn sends it to the model.
     pub is_rejected: bool,
+    /// The turn failed for a cause that what was said cannot have, such as a key or a rate limit.
+    #[serde(default)]
+    pub is_beyond_suspicion: bool,
     pub summaries: u32,
     pub usage: Usage,
     /// Deleting the conversation must delete these at their providers.
@@ -119,6 +122,7 @@ pub struct Work {
     pub delays_told: Vec<Notice>,
     /// Route 0 is the agent's own model, and its fallbacks follow.
     pub route: usize,
+    pub way_back: WayBack,
     pub requests_made: u32,
     /// The budget has set this much aside for the request that is under way, or else for the next one.
     pub reservation: Option<Tokens>,
@@ -131,6 +135,18 @@ pub struct Work {
     /// The turn is an edit, a regeneration or a retry, so it must not repeat a side effect that it leaves behind.
     pub replaces_a_turn: bool,
     pub question: Option<QuestionRef>,
+}
+
+/// A step leaves a model that refuses it vaguely for a fallback. If the fallbacks then fail, it goes back to that
+/// model, to find out what it refuses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WayBack {
+    #[default]
+    None,
+    ToRoute(usize),
+    /// The step has gone back, and has no fallback any more.
+    Taken,
 }
 
 /// Instructions and tools are filled in with these facts about the user.

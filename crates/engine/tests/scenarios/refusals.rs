@@ -1,10 +1,10 @@
 //! A refusal ends well whatever its words are, because its cause is found by trying.
 
-use baton_engine::Effect;
+use baton_engine::{Effect, Input, StateMode};
 use baton_protocol::error::Code;
 use baton_protocol::event::{CutReason, Notice};
 use baton_protocol::time::MINUTE;
-use baton_provider::fault::Cause;
+use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Account;
 
 use crate::chat::Chat;
@@ -127,7 +127,7 @@ fn a_provider_that_refuses_every_summary_does_not_cost_the_conversation_its_past
 #[test]
 fn a_restart_in_the_middle_of_a_probe_asks_it_again() {
     let mut chat = acquainted();
-    chat.send("poison").refuse(Cause::Policy, Code::PolicyViolation).restart();
+    chat.send("poison").refuse(Cause::Policy, Code::PolicyViolation).reply("Hi").restart();
     assert_eq!(chat.last_request, "user: poison");
     assert_eq!(chat.object(has_poison, UNEXPLAINED).ending(), "failed: policy_violation");
 }
@@ -142,4 +142,58 @@ fn a_blank_answer_to_a_user_is_retried_and_fails_but_one_to_a_tool_is_enough() {
         (chat.ending().as_str(), &chat.seen[..2]),
         ("completed", &["user: Hello".to_owned(), "user: Look".to_owned()][..])
     );
+}
+
+#[test]
+fn a_refusal_that_names_the_messages_but_meets_a_greeting_too_loses_no_message() {
+    for objection in OBJECTIONS {
+        let mut chat = acquainted();
+        assert_eq!(chat.send("Third").object(|_| true, objection).ending(), "failed: upstream_rejected");
+        assert!(chat.send("Fourth").has_seen("Third"));
+    }
+}
+
+#[test]
+fn a_fallback_that_is_broken_does_not_stop_the_repair() {
+    let mut chat = acquainted();
+    chat.agent.accounts.push(Account("second".to_owned()));
+    chat.send("Third").reply("poison").send("Fourth");
+    while chat.turn().work.route == 0 {
+        UNEXPLAINED(&mut chat);
+    }
+    chat.refuse(Cause::Provider, Code::QuotaExceeded).object(has_poison, UNEXPLAINED).reply("Fine");
+    assert_eq!((chat.ending().as_str(), chat.turn().work.route), ("completed", 0));
+}
+
+fn with_status(status: u16, code: Code) -> Input {
+    Input::Faulted(Fault { http_status: Some(status), ..Fault::new(Cause::Provider, code, "no") })
+}
+
+#[test]
+fn a_firewall_that_stops_old_text_is_found_out_at_the_third_failure_and_costs_no_message() {
+    let mut chat = Chat::default();
+    chat.send("I am Ada").reply("poison").send("More").reply("More");
+    for text in ["One", "Two", "Three"] {
+        chat.send(text).object(has_poison, |chat| chat.input(with_status(403, Code::UpstreamAuth)));
+    }
+    assert_eq!(chat.reply("Fine").ending(), "completed");
+    assert!(chat.has_seen("I am Ada") && chat.has_seen("Three"), "{:?}", chat.seen);
+}
+
+#[test]
+fn failures_of_the_key_cast_no_suspicion_on_a_message() {
+    let mut chat = acquainted();
+    chat.send("One")
+        .input(with_status(401, Code::UpstreamAuth))
+        .send("Two")
+        .input(with_status(401, Code::UpstreamAuth));
+    assert_eq!(chat.send("Three").input(with_status(503, Code::UpstreamError)).ending(), "failed: upstream_error");
+}
+
+#[test]
+fn under_pointer_refused_text_that_is_erased_tells_the_user_to_start_afresh() {
+    let mut chat = Chat::default();
+    chat.agent.settings.state = StateMode::Pointer;
+    chat.send("Hello").reply("poison").erase().send("More").object(has_poison, UNEXPLAINED);
+    assert_eq!(chat.ending(), "failed: context_lost");
 }

@@ -28,15 +28,25 @@ struct Call {
 
 impl Call {
     fn mention(&self) -> Mention<'_> {
-        Mention { key: self.slot, id: &self.id, index: self.index, name: &self.name, arguments: Some(&self.arguments) }
+        Mention {
+            key: self.slot,
+            id: &self.id,
+            item_id: "",
+            index: self.index,
+            name: &self.name,
+            arguments: Some(&self.arguments),
+        }
     }
 
-    /// The index may be missing, or the same for every call, so a new id or a second name also begins a call.
+    /// A call that is whole cannot go on, so a fragment that opens one is another call, or the same one again.
     fn goes_on_with(&self, fragment: &Mention) -> bool {
         let arguments = fragment.arguments.unwrap_or_default();
         let begins_again = !fragment.name.is_empty() && (arguments.is_empty() || arguments.starts_with('{'));
-        let is_whole = || self.arguments.trim_end().ends_with('}') && json::foreign(&self.arguments).is_ok();
-        !(begins_again && is_whole())
+        !(begins_again && self.is_whole())
+    }
+
+    fn is_whole(&self) -> bool {
+        self.arguments.trim_end().ends_with('}') && json::foreign(&self.arguments).is_ok()
     }
 
     fn show(&mut self, assembly: &mut Assembly) -> Result<(), Fault> {
@@ -54,18 +64,47 @@ impl Calls {
         self.0.is_empty()
     }
 
+    /// The index may be missing or the same for every call, and the id may change with each fragment. So a fragment
+    /// that has a name must match in both, and one that has none goes to the call that it matches best.
+    fn owner_of(&self, fragment: &Mention) -> Option<usize> {
+        let last = |is_owner: &dyn Fn(&Call) -> bool| self.0.iter().rposition(is_owner);
+        let has_same_id = |call: &Call| !fragment.id.is_empty() && call.id == fragment.id;
+        let has_no_other_id = |call: &Call| has_same_id(call) || fragment.id.is_empty() || call.id.is_empty();
+        let exact = last(&|call| call.index == fragment.index && has_no_other_id(call));
+        if exact.is_some() || !fragment.name.is_empty() {
+            return exact;
+        }
+        let is_open_there = |call: &Call| call.index == fragment.index.or(call.index) && !call.is_whole();
+        last(&has_same_id).or_else(|| last(&is_open_there))
+    }
+
     pub fn add(&mut self, json: &Value, assembly: &mut Assembly) -> Result<(), Fault> {
         let arguments = json.pointer("/function/arguments").filter(|it| !it.is_null()).map(json::plain);
-        let fragment = Mention {
+        let mut fragment = Mention {
             key: 0,
             id: string_at(json, "/id"),
+            item_id: "",
             index: json.get("index").and_then(Value::as_u64),
             name: json::cut(string_at(json, "/function/name"), 128),
             arguments: arguments.as_deref(),
         };
-        let same_place = |call: &Call| call.index == fragment.index && fragment.may_repeat(&call.mention());
-        let continued = self.0.iter().rposition(same_place);
-        let continued = continued.filter(|at| self.0.get(*at).is_some_and(|call| call.goes_on_with(&fragment)));
+        let arguments = fragment.arguments.unwrap_or_default();
+        if fragment.id.is_empty()
+            && fragment.name.is_empty()
+            && arguments.is_empty()
+            && json.get("extra_content").is_none()
+        {
+            return Ok(());
+        }
+        let owner = self.owner_of(&fragment).and_then(|at| Some((at, self.0.get(at)?)));
+        // Arguments that begin afresh under a known call are that call's, whether or not they repeat its name.
+        let restated =
+            owner.filter(|(_, call)| fragment.name.is_empty() && !call.id.is_empty() && arguments.starts_with('{'));
+        let inherited = restated.map(|(_, call)| (call.id.clone(), call.name.clone(), call.index));
+        if let Some((id, name, index)) = &inherited {
+            fragment = Mention { id, name, index: *index, ..fragment };
+        }
+        let continued = owner.filter(|(_, call)| call.goes_on_with(&fragment)).map(|(at, _)| at);
         let place = continued.unwrap_or(self.0.len());
         if continued.is_none() {
             let may_be_repeat = self.0.iter().any(|call| fragment.may_repeat(&call.mention()));
@@ -80,7 +119,6 @@ impl Calls {
             call.name = fragment.name.to_owned();
         }
         call.extra_content = json.get("extra_content").cloned().or(call.extra_content.take());
-        let arguments = fragment.arguments.unwrap_or_default();
         call.arguments.push_str(arguments);
         if call.may_be_repeat || call.name.is_empty() { assembly.count(arguments.len()) } else { call.show(assembly) }
     }

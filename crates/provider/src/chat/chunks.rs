@@ -3,6 +3,7 @@
 use baton_protocol::error::Code;
 use baton_protocol::event::CutReason;
 use baton_protocol::json::{array_at, string_at};
+use baton_protocol::usage::Tokens;
 use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value};
@@ -70,7 +71,10 @@ impl EventReader for Chunks {
         // OpenRouter reports the token limit twice: as the finish reason, and then as an error.
         let has_failed = !error.is_null() && self.finish_reason.as_deref() != Some("length");
         if let Some(choice) = choices.into_iter().flatten().next().filter(|_| !has_failed) {
-            self.finish_reason = self.finish_reason.take().or(choice.finish_reason.filter(|reason| !reason.is_empty()));
+            self.finish_reason = self
+                .finish_reason
+                .take()
+                .or(choice.finish_reason.filter(|reason| !reason.is_empty()).map(|it| it.to_lowercase()));
             self.delta(choice.delta.unwrap_or_default(), assembly)?;
         }
         if let Some(usage) = [Some(&usage), x_groq.get("usage")].into_iter().flatten().find(|it| it.is_object()) {
@@ -85,6 +89,8 @@ impl EventReader for Chunks {
     /// Usage follows the finish reason, so the reply waits for the end. One server sends no reason at all.
     fn end(&mut self, how: StreamEnd, assembly: &mut Assembly) -> Result<Option<Reply>, Fault> {
         let is_empty = self.message.is_none() && self.calls.is_empty();
+        // A model may spend its whole limit on reasoning that it does not show.
+        let has_counted_output = assembly.usage_so_far().is_some_and(|usage| usage.output_tokens > Tokens::ZERO);
         let incomplete = match self.finish_reason.as_deref() {
             None if how == StreamEnd::ConnectionClosed || is_empty => return Ok(None),
             Some("tool_calls" | "function_call") if self.calls.is_empty() => {
@@ -98,8 +104,15 @@ impl EventReader for Chunks {
             Some("model_context_window_exceeded") if assembly.streamed_bytes == 0 => {
                 return Err(Fault::new(Cause::Overflow, Code::ContextOverflow, "the context window is exceeded"));
             }
+            Some("length") if assembly.streamed_bytes == 0 && !has_counted_output => {
+                return Err(Fault::invalid("the response reached its limit of tokens before the first"));
+            }
             Some("length" | "model_length" | "max_tokens" | "model_context_window_exceeded") => {
                 Some(CutReason::MaxOutputTokens)
+            }
+            Some("content_filter" | "sensitive" | "safety" | "prohibited_content") => Some(CutReason::ContentFilter),
+            Some(_) if is_empty => {
+                return Err(Fault::garbled("the response stopped short, before it had said anything"));
             }
             Some(reason) => Some(CutReason::from_provider(reason)),
         };

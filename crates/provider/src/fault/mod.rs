@@ -100,8 +100,7 @@ impl Fault {
         if error_status.is_none() && body.get("error").is_none_or(Value::is_null) {
             return Self::invalid("the reply is not an event stream. Check base_url, and that no gateway buffers it");
         }
-        let mut fault = Self::from_json(&body, error_status.map(u16::from));
-        fault.retry_after = wait::in_headers(reply.headers(), now).or(fault.retry_after);
+        let mut fault = Self::read(&body, error_status.map(u16::from), wait::in_headers(reply.headers(), now));
         fault.cause = match (wait::header(reply.headers(), "x-should-retry"), fault.cause, fault.code) {
             (Some("false"), Cause::Transient, _) => Cause::Provider,
             (
@@ -114,8 +113,12 @@ impl Fault {
         fault
     }
 
-    /// Reads an error that is nested under `error`, flat, or a bare string.
     pub fn from_json(body: &Value, http_status: Option<u16>) -> Self {
+        Self::read(body, http_status, None)
+    }
+
+    /// Reads an error that is nested under `error`, flat, or a bare string.
+    fn read(body: &Value, http_status: Option<u16>, wait_in_headers: Option<Duration>) -> Self {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
         let message = words_of(error);
@@ -126,14 +129,14 @@ impl Fault {
         let param = json::cut(string_at(error, "/param"), 200).to_owned();
 
         let in_lower_case = message.to_lowercase();
+        let wait = wait_in_headers.or_else(|| wait::in_fields(error)).or_else(|| wait::in_message(&in_lower_case));
         let (cause, own_code) = classify(Signs {
             status: http_status.map(u64::from).or(stated),
             codes: &codes.join(" ").to_lowercase(),
             param: &param,
             message: &in_lower_case,
+            wait,
         });
-        let delay_in = |detail| wait::in_message(&format!("retry {}", json::cut(string_at(detail, "/retryDelay"), 32)));
-        let stated_wait = wait::in_message(&in_lower_case).or_else(|| details.iter().find_map(delay_in));
         // It is logged, so it must be a code and not a sentence.
         let is_code = |word: &&str| {
             (1..=64).contains(&word.len()) && word.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
@@ -142,7 +145,7 @@ impl Fault {
             http_status,
             provider_code: codes.into_iter().find(is_code).map(str::to_owned),
             param,
-            retry_after: stated_wait.filter(|_| cause == Cause::Transient),
+            retry_after: wait,
             ..Self::new(cause, own_code, message)
         }
     }

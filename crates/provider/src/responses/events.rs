@@ -26,6 +26,7 @@ struct Wire<'a> {
     summary_index: Option<&'a RawValue>,
     item_id: Option<&'a RawValue>,
     delta: Option<&'a RawValue>,
+    arguments: Option<&'a RawValue>,
     item: Option<&'a RawValue>,
     annotation: Option<&'a RawValue>,
     response: Option<&'a RawValue>,
@@ -91,6 +92,13 @@ impl EventReader for Events {
             }
             "function_call_arguments.delta" => {
                 self.arguments(&wire, "function_call", &read::<Text>(wire.delta)?.0, assembly)?
+            }
+            "function_call_arguments.done" => {
+                if let Some((call, arguments)) =
+                    self.outputs.find_mut(&wire.address("function_call")).zip(read::<Text>(wire.arguments).ok())
+                {
+                    call.note_arguments(&arguments.0);
+                }
             }
             "mcp_call_arguments.delta" => self.arguments(&wire, "mcp_call", &read::<Text>(wire.delta)?.0, assembly)?,
             "code_interpreter_call_code.delta" => self.code(&wire, Some(&read::<Text>(wire.delta)?.0), assembly)?,

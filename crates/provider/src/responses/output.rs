@@ -55,7 +55,7 @@ impl Header {
     }
 
     pub fn mention<'a>(&'a self, key: usize, index: Option<u64>, arguments: Option<&'a str>) -> Mention<'a> {
-        Mention { key, id: self.call_id(), index, name: self.name(), arguments }
+        Mention { key, id: self.call_id(), item_id: self.id(), index, name: self.name(), arguments }
     }
 
     fn callee(&self) -> Option<Callee> {
@@ -119,7 +119,14 @@ impl Output {
     pub fn mention(&self) -> Option<Mention<'_>> {
         let RequestedCall { callee, provider_id, arguments } = self.call.as_ref()?;
         let arguments = self.is_finished().then_some(arguments.as_str());
-        Some(Mention { key: self.slot, id: provider_id, index: self.index, name: callee.name(), arguments })
+        Some(Mention {
+            key: self.slot,
+            id: provider_id,
+            item_id: &self.id,
+            index: self.index,
+            name: callee.name(),
+            arguments,
+        })
     }
 
     pub fn is_finished(&self) -> bool {
@@ -140,10 +147,21 @@ impl Output {
             let approval = header.approval_request_id.as_str().map(str::to_owned);
             return self.announce(Change::HostedStarted { callee, approval }, assembly);
         }
-        let known_id = self.call.take().map(|call| call.provider_id).unwrap_or_default();
-        let provider_id = if header.call_id().is_empty() { known_id } else { header.call_id().to_owned() };
-        self.call = Some(RequestedCall { callee: callee.clone(), provider_id, arguments: header.arguments() });
+        let (known_id, known_arguments) = self.call.take().map(|call| (call.provider_id, call.arguments)).unzip();
+        let or_known = |new: String, known: Option<String>| known.filter(|_| new.is_empty()).unwrap_or(new);
+        self.call = Some(RequestedCall {
+            callee: callee.clone(),
+            provider_id: or_known(header.call_id().to_owned(), known_id),
+            arguments: or_known(header.arguments(), known_arguments),
+        });
         if self.may_be_repeat { Ok(()) } else { self.announce(Change::CallStarted(callee), assembly) }
+    }
+
+    /// Some servers give a call's arguments only in this event, and leave them out of its Item.
+    pub fn note_arguments(&mut self, arguments: &str) {
+        if let Some(call) = self.call.as_mut().filter(|call| call.arguments.is_empty()) {
+            call.arguments = arguments.to_owned();
+        }
     }
 
     fn announce(&mut self, start: Change, assembly: &mut Assembly) -> Result<(), Fault> {
@@ -172,7 +190,10 @@ impl Output {
             ("message", _) => self.finish_message(&item()?, assembly)?,
             ("reasoning", _) => self.finish_reasoning(&item()?, assembly)?,
             _ if header.awaits_answer() && self.may_be_repeat => {}
-            _ if header.awaits_answer() => assembly.complete(self.slot, Channel::Arguments, &header.arguments())?,
+            _ if header.awaits_answer() => {
+                let arguments = self.call.as_ref().map(|call| call.arguments.as_str());
+                assembly.complete(self.slot, Channel::Arguments, arguments.unwrap_or_default())?;
+            }
             (_, Some(callee)) => return self.finish_hosted(&callee, read(Some(raw))?, assembly),
             _ => {}
         }

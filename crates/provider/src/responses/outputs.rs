@@ -41,6 +41,11 @@ impl Outputs {
         named.or_else(|| self.of_kind(kind).rfind(|output| !output.is_finished()))
     }
 
+    pub fn find_mut(&mut self, address: &Address) -> Option<&mut Output> {
+        let slot = self.find(address)?.slot;
+        self.0.get_mut(slot)
+    }
+
     pub fn find_or_add(&mut self, address: &Address, assembly: &mut Assembly) -> Result<&mut Output, Fault> {
         let slot = self.find(address).map(|output| output.slot);
         self.get_or_add(slot, address.kind, address.index, assembly)
