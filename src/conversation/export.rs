@@ -6,8 +6,9 @@ use baton_engine::{Position, SummaryId};
 use baton_protocol::admin::Trace;
 use baton_protocol::error::Result;
 use baton_protocol::ids::{ConversationId, FileId, TurnNumber};
+use baton_protocol::json;
 use baton_protocol::replies::HistoryTurn;
-use baton_provider::item::Item;
+use baton_provider::item::{Item, StoredFile};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
@@ -45,7 +46,7 @@ pub fn stream(driver: &Rc<Driver>) -> Result<Response> {
             Err(error) => (Err(error), Vec::new()),
         };
         let store = driver.services.store.clone();
-        [line].into_iter().chain(files.into_iter().map(move |id| file_line(&store, &id)))
+        [line].into_iter().chain(files.into_iter().flat_map(move |id| file_line(&store, &id)))
     });
     Ok(reply::stream(JSON_LINES, stream::iter([Ok(json_line(&head))].into_iter().chain(turns)).boxed_local()))
 }
@@ -75,7 +76,13 @@ fn turn_line(driver: &Driver, turn: TurnNumber) -> Result<(Vec<u8>, Vec<FileId>)
     Ok((json_line(&line), row.files))
 }
 
-fn file_line(store: &Store, id: &FileId) -> Result<Vec<u8>> {
-    let Some(file) = File::load(store, id)? else { return Ok(Vec::new()) };
-    Ok(json_line(&json!({ "type": "file", "file": file.info(), "url": file.data_url(store)? })))
+/// The line comes in pieces, so that a large file is never whole in memory.
+fn file_line(store: &Store, id: &FileId) -> Box<dyn Iterator<Item = Result<Vec<u8>>>> {
+    let file = match File::load(store, id) {
+        Ok(Some(file)) => file,
+        missing_or_failed => return Box::new(missing_or_failed.err().map(Err).into_iter()),
+    };
+    let StoredFile { key, media_type, .. } = file.stored();
+    let head = format!(r#"{{"type":"file","file":{},"url":"data:{media_type};base64,"#, json::text(&file.info()));
+    Box::new([Ok(head.into_bytes())].into_iter().chain(store.pieces(&key)).chain([Ok(b"\"}\n".to_vec())]))
 }

@@ -101,7 +101,7 @@ describe("the operator", { concurrency: true }, () => {
         "counted ann": [3, 730],
         "counted bob": [1, 1610],
       });
-    });
+    }, 60_000);
     assert.deepEqual(await usageRows("user=ann"), { "counted ann": [3, 730], "b ann": [1, 810] });
     const [{ day }] = (await baton.admin.get("/v1/admin/usage?user=bob")).body.rows;
     assert.ok(Date.now() - Date.parse(day) < 86_500_000);

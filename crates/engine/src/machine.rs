@@ -30,7 +30,7 @@ impl Turn {
         if let Input::Answered(given) = &input {
             answers::check(given, self.open_calls()).map_err(Refusal::Input)?;
         }
-        // Each rule takes the phase's data by value, and `run` puts the next phase in its place.
+        // Each rule takes the phase's data by value, so a placeholder stands here until `run` sets the next phase.
         let phase = std::mem::replace(&mut self.phase, Phase::Calling(Vec::new()));
         let mut transition = Transition::new(self, surroundings);
         let next = apply(&mut transition, phase, input)?;

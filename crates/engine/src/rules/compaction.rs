@@ -11,8 +11,8 @@ use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::{Content, Item};
 use baton_provider::reply::Reply;
 
-use super::accounts::{self, Closing};
 use super::backoff;
+use super::costs::{self, Closing};
 use super::items::{self, PlacedItems};
 use super::transition::{Next, Transition};
 use crate::agent::StateMode;
@@ -124,7 +124,7 @@ fn next_piece(summary: &Summary) -> &str {
 }
 
 pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, result: Result<Reply, Fault>) -> Next {
-    accounts::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
+    costs::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
     let Some(mut summary) = attempt.summary.take() else { return Next::Request(attempt) };
     let piece = next_piece(&summary);
     let piece_bytes = piece.len();

@@ -7,7 +7,7 @@ use baton_protocol::event::{CancelReason, CutReason, Event, Need, Runs, ToolStat
 use baton_protocol::ids::CallId;
 use baton_provider::item::Item;
 
-use super::accounts::{self, Closing};
+use super::costs::{self, Closing};
 use super::replies::NOT_IN_FORM;
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{relay, results, steps};
@@ -27,7 +27,7 @@ pub fn interrupt(t: &mut Transition, phase: Phase, conclusion: Conclusion) -> Ne
         Phase::Asking(attempt, mut request)
         | Phase::Summarising(attempt, mut request)
         | Phase::Probing(attempt, mut request) => {
-            accounts::close(t, &mut request, Closing::Interrupted(ending_of(&conclusion).status()));
+            costs::close(t, &mut request, Closing::Interrupted(ending_of(&conclusion).status()));
             Unfinished::Step(attempt)
         }
     };

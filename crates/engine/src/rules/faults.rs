@@ -7,7 +7,7 @@ use baton_protocol::time::{Duration, SECOND};
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
 
-use super::accounts::{self, Closing};
+use super::costs::{self, Closing};
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{backoff, delays, items, probes, repairs, steps};
 use crate::agent::StateMode;
@@ -26,9 +26,9 @@ pub fn receive(
     mut request: Request,
     fault: Fault,
 ) -> Result<Next, StorageError> {
-    accounts::close(t, &mut request, Closing::Fault(&fault));
+    costs::close(t, &mut request, Closing::Fault(&fault));
     // A 4xx shows that the provider did not act on the approvals. A gateway may give a 5xx after it did.
-    if accounts::was_turned_away(&request, &fault) && fault.http_status < Some(500) && attempt.hosted.is_empty() {
+    if costs::was_turned_away(&request, &fault) && fault.http_status < Some(500) && attempt.hosted.is_empty() {
         attempt.may_have_acted = false;
     }
     let fault = attempt.see_through(fault);

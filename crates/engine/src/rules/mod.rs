@@ -1,10 +1,10 @@
 //! The decisions. Each rule changes the turn through a `Transition`, and returns what must be done `Next`.
 
-mod accounts;
 pub mod answers;
 mod backoff;
 pub mod calls;
 pub mod compaction;
+mod costs;
 pub mod delays;
 pub mod ending;
 pub mod faults;

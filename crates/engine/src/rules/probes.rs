@@ -8,7 +8,7 @@ use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
 use baton_provider::reply::Reply;
 
-use super::accounts::{self, Closing};
+use super::costs::{self, Closing};
 use super::transition::{Next, Transition};
 use super::{backoff, items, repairs, steps};
 use crate::commit::Question;
@@ -51,7 +51,7 @@ pub fn receive(
     mut request: Request,
     result: Result<Reply, Fault>,
 ) -> Result<Next, StorageError> {
-    accounts::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
+    costs::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
     let Some(mut probe) = attempt.probe.take() else { return Ok(Next::Request(attempt)) };
     let is_filtered = |reply: &Reply| reply.incomplete == Some(CutReason::ContentFilter);
     match result.map_err(|fault| attempt.see_through(fault)) {

@@ -5,7 +5,7 @@ use baton_protocol::error::Code;
 use baton_protocol::event::{Status, ToolStatus};
 use baton_protocol::time::Duration;
 
-use super::accounts::{self, Closing};
+use super::costs::{self, Closing};
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{backoff, results, steps};
 use crate::commit::{Ask, Question, Task};
@@ -29,7 +29,7 @@ pub fn recover(t: &mut Transition, phase: Phase) -> Next {
         Phase::Preparing(attempt) => ask_again(t, attempt, Duration::ZERO),
         Phase::BackingOff { attempt, until } => ask_again(t, attempt, until.since(t.now)),
         Phase::Summarising(attempt, mut request) | Phase::Probing(attempt, mut request) => {
-            accounts::close(t, &mut request, Closing::Interrupted(Status::Failed));
+            costs::close(t, &mut request, Closing::Interrupted(Status::Failed));
             ask_again(t, attempt, Duration::ZERO)
         }
         Phase::Asking(attempt, request) => recover_request(t, attempt, request),
@@ -66,7 +66,7 @@ fn recover_request(t: &mut Transition, attempt: Attempt, mut request: Request) -
         t.run(Task::Ask(Ask { route: t.turn.work.route, question, is_last_chance: true, doubtful_estimate: None }));
         return Next::Rest(Phase::Asking(attempt, request));
     }
-    accounts::close(t, &mut request, Closing::Interrupted(Status::Failed));
+    costs::close(t, &mut request, Closing::Interrupted(Status::Failed));
     if !attempt.may_have_acted {
         return ask_again(t, attempt, Duration::ZERO);
     }

@@ -9,7 +9,7 @@ use baton_provider::reply::{Callee, Change, Channel, Update};
 use serde_json::Value;
 
 use super::transition::{Next, Transition};
-use super::{accounts, results, steps};
+use super::{costs, results, steps};
 use crate::agent::Agent;
 use crate::input::Progress;
 use crate::state::attempt::{Attempt, HostedCall, Request};
@@ -64,7 +64,7 @@ pub fn without_commit(turn: &mut Turn, progress: Progress, now: Instant, agent: 
 
 pub fn commit(t: &mut Transition, mut attempt: Attempt, mut request: Request, progress: Progress) -> Next {
     let updates = note_progress(&mut t.turn.draft, progress, t.now);
-    accounts::keep_ids(t, &mut request);
+    costs::keep_ids(t, &mut request);
     if !updates.is_empty() {
         steps::note_answered(t, &mut attempt);
     }

@@ -6,7 +6,7 @@ use baton_protocol::usage::Tokens;
 use baton_provider::fault::Fault;
 use baton_provider::reply::Reply;
 
-use super::accounts::{self, Closing};
+use super::costs::{self, Closing};
 use super::relay::Ids;
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{faults, results, steps};
@@ -26,7 +26,7 @@ pub fn receive(
     mut reply: Reply,
     files: GeneratedFiles,
 ) -> Result<Next, StorageError> {
-    let usage = accounts::close(t, &mut request, Closing::Reply(&reply));
+    let usage = costs::close(t, &mut request, Closing::Reply(&reply));
     t.start(Effect::MarkUp(t.turn.work.route));
     // A filter that let nothing through objects to something that was sent, and would stop every later turn too.
     if reply.incomplete == Some(CutReason::ContentFilter) && t.turn.draft.streamed_bytes == 0 {

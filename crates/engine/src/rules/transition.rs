@@ -46,7 +46,7 @@ pub enum Conclusion {
     Failed(Error),
 }
 
-/// The turn must close this as it ends.
+/// A turn that ends may still have a step or some calls open, and must close them.
 #[expect(clippy::large_enum_variant, reason = "only one exists at a time, and only for a moment")]
 pub enum Unfinished {
     /// The step has no reply. No request is under way any more.
