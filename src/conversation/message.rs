@@ -83,7 +83,7 @@ fn read_part<'a>(
         }
         (PartKind::Text, ..) => return Err(Error::invalid("a text part has `text`, and no `url` or `file_id`.")),
         (_, None, None, Some(id)) => {
-            File::load(&services.store, &id)?.ok_or_else(|| Error::invalid("this conversation holds no such file."))?
+            File::load(&services.store, &id)?.ok_or_else(|| Error::invalid("this conversation holds no such file. A rejected message keeps none."))?
         }
         (_, None, Some(url), None)
             if url.trim_start().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) =>
