@@ -17,6 +17,7 @@ import { prepareWorkers, STALE_KV, type Vars, type WorkerOptions } from "./worke
 
 export const API_KEY = "sk-simulated-4f9c2b7e1a8d";
 const DATA_POINT = "data point: ";
+const OBJECT_WORK = "object work: ";
 
 export interface BatonOptions extends WorkerOptions {
   vars?: Vars;
@@ -162,6 +163,8 @@ export class Baton {
   #log(line: string): void {
     if (process.env.SHOW_WORKER_LOGS) console.error(line);
     if (line.startsWith(DATA_POINT)) this.dataPoints.add(JSON.parse(line.slice(DATA_POINT.length)));
+    else if (line.startsWith(OBJECT_WORK))
+      this.#options.watch?.work.push(JSON.parse(line.slice(OBJECT_WORK.length)));
     else this.logs.add(line);
   }
 

@@ -6,6 +6,7 @@ import { buildSync } from "esbuild";
 import type { Json, MiniflareWorkerConfig, Request, Response as WorkerResponse } from "miniflare";
 import { parse } from "smol-toml";
 import type { KvOperation, KvReferee } from "./kv-faults.ts";
+import type { ObjectWatch } from "./object-watch.ts";
 
 /** A variable that is `undefined` is left unset. */
 export type Vars = Record<string, Json | undefined>;
@@ -23,6 +24,8 @@ export interface WorkerOptions {
   faultyKv?: boolean;
   /** Logs each request to a conversation's object, and can lose its first delivery or make a second. */
   objectRequests?: "watched" | "lost once" | "delivered twice";
+  /** Is told of all that objects do, and can hold or fail the requests to ledgers. */
+  watch?: ObjectWatch;
   /** The folder that holds the Worker. Default: build/. */
   build?: string;
 }
@@ -70,12 +73,11 @@ export function prepareWorkers(
   referee: KvReferee,
 ): (vars: Vars) => MiniflareWorkerConfig[] {
   const modules = readModules(options.build ?? inProject("build"));
-  const instrumented = options.faultyKv || options.analytics || options.objectRequests;
-  if (instrumented) {
-    const contents = readFileSync(new URL("instrumented-entry.js", import.meta.url), "utf8");
-    modules["instrumented-entry.js"] = { type: "esm", contents };
+  const entries = entryModules(options);
+  for (const name of entries) {
+    modules[name] = { type: "esm", contents: readFileSync(new URL(name, import.meta.url), "utf8") };
   }
-  const manifest = { mainModule: instrumented ? "instrumented-entry.js" : "index.js", modules };
+  const manifest = { mainModule: entries[0] ?? "index.js", modules };
   const assets = options.assets ? copyAssets(options.assets, join(scratch, "assets")) : undefined;
   const bindings = { ...storageBindings(), ...optionalBindings(options, referee) };
   const services = Object.entries(options.services ?? {}).flatMap(([name, source]) =>
@@ -86,6 +88,12 @@ export function prepareWorkers(
     { name, ...compatibility, manifest, exports, assets, env: { ...varBindings(vars), ...bindings } },
     ...services,
   ];
+}
+
+/** Each of these wraps the next, and the last wraps the build. */
+function entryModules({ watch, faultyKv, analytics, objectRequests }: WorkerOptions): string[] {
+  if (watch) return ["watched-entry.js", "instrumented-entry.js"];
+  return faultyKv || analytics || objectRequests ? ["instrumented-entry.js"] : [];
 }
 
 function readModules(folder: string): Modules {
@@ -128,7 +136,7 @@ function storageBindings(): Env {
 }
 
 function optionalBindings(
-  { rateLimits, services, analytics, faultyKv, objectRequests }: WorkerOptions,
+  { rateLimits, services, analytics, faultyKv, objectRequests, watch }: WorkerOptions,
   referee: KvReferee,
 ): Env {
   const env: Env = {};
@@ -144,6 +152,11 @@ function optionalBindings(
     env.HARNESS_ANALYTICS = { type: "text", value: analytics };
   }
   if (objectRequests) env.HARNESS_OBJECTS = { type: "text", value: objectRequests };
+  if (watch) {
+    env.HARNESS_LEDGERS = fetcherBinding(async (request) =>
+      Response.json(await watch.judge(await request.text())),
+    );
+  }
   if (faultyKv) {
     const handler = async (request: Request) =>
       Response.json(await referee.judge((await request.json()) as KvOperation));
