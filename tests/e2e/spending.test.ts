@@ -6,9 +6,9 @@ import { shared, startStage } from "./support/stage.ts";
 
 const CROWD = 200;
 const CROWDS = [
-  { agent: "each", budget: { user_daily_tokens: 20_000 }, output: 1000, shards: 1, sub: "one-user" },
-  { agent: "small", budget: { daily_tokens: 20_000 }, output: 1000, shards: 1 },
-  { agent: "large", budget: { daily_tokens: 2_000_000 }, output: 90_000, shards: 4 },
+  { agent: "each", budget: { user_daily_tokens: 20_000 }, output: 1000, sub: "one-user" },
+  { agent: "small", budget: { daily_tokens: 20_000 }, output: 1000 },
+  { agent: "large", budget: { daily_tokens: 2_000_000 }, output: 90_000 },
 ];
 const stage = await shared(
   startStage(() => ({
@@ -54,7 +54,7 @@ function assertSpentForToday(chat) {
 
 describe("a user's daily budget", { concurrency: true }, () => {
   dailyTest("counts what was used, refuses until midnight once it is spent, and spares others", async () => {
-    const chat = stage.chat("metered").queue(costing(600), costing(399), costing(1));
+    const chat = stage.chat("metered").queue(costing(100), costing(100), costing(800));
     for (const _ of [1, 2, 3]) assert.equal((await chat.turn()).last.status, "completed");
     await assertSpentForToday(chat);
     assert.equal(chat.requests.length, 3);
@@ -99,52 +99,51 @@ describe("a user's daily budget", { concurrency: true }, () => {
   });
 });
 
-// The bound of docs/security.md: with max_output_tokens set, one request for each share of the budget.
+// The bound of docs/security.md: with max_output_tokens set, one request.
 describe(`${CROWD} turns at once`, () => {
-  for (const { agent, budget, output, shards, sub } of CROWDS) {
-    dailyTest(
-      `overshoot ${JSON.stringify(budget)} by no more than ${shards} of their requests`,
-      async (t) => {
-        const until = new Gate();
-        const chats = Array.from({ length: CROWD }, () => stage.chat(agent, sub && { sub }));
-        const input = "12345678";
-        const cost = output + 5;
-        const reply = { output: [{ stall: { until } }, "Ok."], usage: { input: 5, output } };
-        const responses = await Promise.all(
-          chats.map((chat) => {
-            chat.queue(reply);
-            return chat.user.fetch("POST", `${chat.path}/turns`, {
-              body: { agent, input: `${chat.id} ${input}` },
-            });
-          }),
+  for (const { agent, budget, output, sub } of CROWDS) {
+    dailyTest(`overshoot ${JSON.stringify(budget)} by no more than one of their requests`, async (t) => {
+      const until = new Gate();
+      const chats = Array.from({ length: CROWD }, () => stage.chat(agent, sub && { sub }));
+      const input = "12345678";
+      const cost = output + 5;
+      const reply = { output: [{ stall: { until } }, "Ok."], usage: { input: 5, output } };
+      const responses = await Promise.all(
+        chats.map((chat) => {
+          chat.queue(reply);
+          return chat.user.fetch("POST", `${chat.path}/turns`, {
+            body: { agent, input: `${chat.id} ${input}` },
+          });
+        }),
+      );
+      until.release();
+      const bodies = await Promise.all(responses.map((response) => response.text()));
+      for (const [index, { status, headers }] of responses.entries()) {
+        assert.match(
+          bodies[index],
+          status === 200 ? /"turn.ended".*"status":"completed"/ : /budget_exceeded/,
         );
-        until.release();
-        const bodies = await Promise.all(responses.map((response) => response.text()));
-        for (const [index, { status, headers }] of responses.entries()) {
-          assert.match(
-            bodies[index],
-            status === 200 ? /"turn.ended".*"status":"completed"/ : /budget_exceeded/,
-          );
-          assert.ok(status === 200 || (status === 429 && headers.get("retry-after") > 0));
-        }
+        assert.ok(status === 200 || (status === 429 && headers.get("retry-after") > 0));
+      }
 
-        const [limit] = Object.values(budget);
-        const ids = new Set(chats.map(({ id }) => id));
-        const paidFor = baton.upstream.requests.filter(({ body }) =>
-          ids.has(body.input?.[0].content?.split?.(" ")[0]),
+      const [limit] = Object.values(budget);
+      const ids = new Set(chats.map(({ id }) => id));
+      const paidFor = baton.upstream.requests.filter(({ body }) =>
+        ids.has(body.input?.[0].content?.split?.(" ")[0]),
+      );
+      const spent = paidFor.length * cost;
+      t.diagnostic(`${paidFor.length} admitted, ${spent} tokens against ${limit}`);
+      assert.ok(spent >= limit && spent <= limit + cost, `${spent} tokens`);
+      await assertSpentForToday(stage.chat(agent, sub && { sub }));
+      // The operator hears of one user's later turns only in a batch, but their own ledger is current.
+      const query = sub ? `user=${sub}` : `agent=${agent}`;
+      await eventually(async () => {
+        const { rows } = (await baton.admin.get(`/v1/admin/usage?${query}`)).body;
+        assert.equal(
+          rows.reduce((total, { usage }) => total + usage.total_tokens, 0),
+          spent,
         );
-        const spent = paidFor.length * cost;
-        t.diagnostic(`${paidFor.length} admitted, ${spent} tokens against ${limit}`);
-        assert.ok(spent >= limit && spent <= limit + shards * cost, `${spent} tokens`);
-        await assertSpentForToday(stage.chat(agent, sub && { sub }));
-        await eventually(async () => {
-          const { rows } = (await baton.admin.get(`/v1/admin/usage?agent=${agent}`)).body;
-          assert.equal(
-            rows.reduce((total, { usage }) => total + usage.total_tokens, 0),
-            spent,
-          );
-        });
-      },
-    );
+      });
+    });
   }
 });
