@@ -6,6 +6,7 @@ import { startBackend } from "./backend/control.ts";
 import { LOADS } from "./loads/index.ts";
 import { measure } from "./measure.ts";
 import { profile } from "./profile.ts";
+import { renderCost } from "./results/cost.ts";
 import type { Results } from "./results/results.ts";
 import { renderTable } from "./results/tables.ts";
 import { renderTargets } from "./results/targets.ts";
@@ -86,7 +87,8 @@ async function main(): Promise<void> {
     }
   }
   backend.stop();
-  if (!options.profile) console.log(renderTargets(results));
+  if (!options.profile)
+    console.log([renderCost(results), renderTargets(results)].filter(Boolean).join("\n\n"));
   if (results.tables.some((table) => Object.keys(table.errors).length > 0)) process.exitCode = 1;
 }
 

@@ -2,6 +2,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { renderChart } from "./results/chart.ts";
+import { renderCost } from "./results/cost.ts";
 import type { Results } from "./results/results.ts";
 import { renderTable } from "./results/tables.ts";
 import { renderTargets } from "./results/targets.ts";
@@ -14,7 +15,8 @@ if (!file) {
 
 const results: Results = JSON.parse(readFileSync(file, "utf8"));
 const method = `Measured on ${results.machine}. Each figure is the median of the rounds, then their range.`;
-console.log([method, ...results.tables.map(renderTable), renderTargets(results)].join("\n\n"));
+const sections = [method, ...results.tables.map(renderTable), renderCost(results), renderTargets(results)];
+console.log(sections.filter(Boolean).join("\n\n"));
 
 const chart = renderChart(results);
 if (chart) {

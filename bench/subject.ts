@@ -7,12 +7,12 @@ import { writeCue } from "./backend/scripts.ts";
 import type { ScriptName } from "./backend/scripts.ts";
 import { TIMEOUT_MS } from "./clients/chat.ts";
 import type { Chat, Listener, Prompt } from "./clients/chat.ts";
-import { userToken } from "./clients/token.ts";
+import { userToken, visitorToken } from "./clients/token.ts";
 import { now } from "./clock.ts";
 import { SETTLED_MS, untilQuiet } from "./runtime/cpu.ts";
 import { startWorkerd } from "./runtime/workerd.ts";
 import type { Instruments, Runtime } from "./runtime/workerd.ts";
-import { WORKERS } from "./workers.ts";
+import { isBaton, WORKERS } from "./workers.ts";
 import type { WorkerName } from "./workers.ts";
 
 export type Reply = { turn: string; startedAt: number; text: string; received: Mark[] };
@@ -50,9 +50,22 @@ export class Subject {
   }
 
   chat(agent: AgentName = "plain", user = "user"): Chat & { id: string } {
+    return this.#chatWith(userToken(user), agent);
+  }
+
+  /** Gives the means to begin conversations as someone whom the Worker has never seen. */
+  async newVisitor(): Promise<(agent?: AgentName) => Chat> {
+    const token = isBaton(this.name) ? await visitorToken(this.#url) : userToken(randomUUID());
+    return (agent = "plain") => this.#chatWith(token, agent);
+  }
+
+  get #url(): string {
+    return this.runtime ? `http://${this.runtime.hosts.http}` : this.backend.url;
+  }
+
+  #chatWith(token: string, agent: AgentName): Chat & { id: string } {
     const id = randomUUID();
-    const url = this.runtime ? `http://${this.runtime.hosts.http}` : this.backend.url;
-    return { id, ...WORKERS[this.name].chat({ url, id, agent, token: userToken(user) }) };
+    return { id, ...WORKERS[this.name].chat({ url: this.#url, id, agent, token }) };
   }
 
   read(turn: string, connect: (listener: Listener) => Promise<void>): Reading {

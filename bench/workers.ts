@@ -26,7 +26,9 @@ export type Worker = {
 
 const peer = (source: string): Deployment => ({ source, vars: (url) => ({ LOOKUP_URL: url }) });
 
-const agent = { model: MODEL, instructions: INSTRUCTIONS };
+// Admitting visitors turns budgets on. They are raised so that no run is long enough to be refused.
+const budget = { user_daily_tokens: 1_000_000_000, daily_tokens: 4_000_000_000 };
+const agent = { model: MODEL, instructions: INSTRUCTIONS, visitors: true, budget };
 const baton: Deployment = {
   source: "baton",
   vars: (url) => ({

@@ -19,6 +19,7 @@ export const SCRIPTS = {
   steady: { deltas: 150, gapMs: 10 },
   stall: { deltas: 50, gapMs: 10, stall: { every: 12, ms: 200 } },
   tools: { deltas: 20, toolRounds: 3 },
+  tool: { deltas: 2, gapMs: 20, toolRounds: 1 },
   held: { deltas: 2000, hold: "silent" },
   drip: { deltas: 200, hold: "drip" },
   warm: { deltas: 100, gapMs: 1 },

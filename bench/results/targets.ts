@@ -33,6 +33,22 @@ function ceiling(measure: string, table: string, metric: Metric, most: number): 
   return { measure, goal: `at most ${most}`, metric, table, met: (value) => value <= most };
 }
 
+function ledgerWaits(turn: string, table: string, most: number): Target[] {
+  return [
+    ceiling(`Waits before the first token, ${turn}`, table, "waitsBefore", most),
+    ceiling(`Waits after the last token, ${turn}`, table, "waitsAfter", 0),
+  ];
+}
+
+function billed(turn: string, table: string): Target[] {
+  return [
+    ceiling(`Rows written, ${turn}`, table, "rows", 14),
+    ceiling(`Requests to objects, ${turn}`, table, "objectRequests", 3),
+    ceiling(`KV writes, ${turn}`, table, "kvWrites", 1),
+    ceiling(`Dollars a million, ${turn}`, table, "dollars", 28),
+  ];
+}
+
 const TARGETS: Target[] = [
   ...["paced", "burst"].flatMap((table) => [
     share(`CPU, ${table}`, table, "cpuMs", "ai-chat", 8),
@@ -64,8 +80,12 @@ const TARGETS: Target[] = [
     against: ["turn-1", "baton"],
     met: (ratio) => ratio === 1,
   },
-  ceiling("Rows written", "storage", "rows", 30),
-  ceiling("KV writes", "storage", "kvWrites", 1),
+  ...ledgerWaits("new user", "distant-user", 1),
+  ...ledgerWaits("new conversation", "distant-conversation", 1),
+  ...ledgerWaits("next turn", "distant-next", 0),
+  ...ledgerWaits("round of tools", "distant-tool", 0),
+  ...billed("new conversation", "storage"),
+  ...billed("next turn", "storage-next"),
   {
     measure: "Wasm and JS heap, MB",
     goal: "under 96",

@@ -4,14 +4,19 @@ import type { Deployment } from "../workers.ts";
 
 const COMPATIBILITY_DATE = "2026-12-01";
 
-export type Setting = { backendUrl: string; wasm: string[]; probed: boolean };
+export type Setting = { backendUrl: string; wasm: string[]; probed: boolean; ledgerDelayMs?: number };
 
 const quote = JSON.stringify;
 
-function bindings(deployment: Deployment, objects: Record<string, string>, backendUrl: string): string[] {
+function bindings(
+  deployment: Deployment,
+  objects: Record<string, string>,
+  { backendUrl, ledgerDelayMs }: Setting,
+): string[] {
   const vars = {
     OPENAI_BASE_URL: `${backendUrl}/v1`,
     OPENAI_API_KEY: "sk-loopback",
+    ...(ledgerDelayMs && { BENCH_LEDGER_DELAY_MS: String(ledgerDelayMs) }),
     ...deployment.vars(`${backendUrl}/lookup`),
   };
   const limiter = `(moduleName = "bench:rate-limiter", innerBindings = [(name = "counter", service = "counter")])`;
@@ -25,7 +30,8 @@ function bindings(deployment: Deployment, objects: Record<string, string>, backe
   ].map(([name, value]) => `(name = "${name}", ${value})`);
 }
 
-export function workerdConfig(deployment: Deployment, { backendUrl, wasm, probed }: Setting): string {
+export function workerdConfig(deployment: Deployment, setting: Setting): string {
+  const { backendUrl, wasm, probed } = setting;
   const objects = { ...deployment.objects, ...(probed && { PROBE: "Probe" }) };
   const scripts = probed ? ["probed.js", "probe.js", "index.js"] : ["index.js"];
   const modules = [
@@ -44,7 +50,7 @@ const config :Workerd.Config = (
     (name = "main", worker = (
       modules = [${modules}],
       compatibilityDate = "${COMPATIBILITY_DATE}",
-      bindings = [${bindings(deployment, objects, backendUrl)}],
+      bindings = [${bindings(deployment, objects, setting)}],
       durableObjectNamespaces = [${namespaces}],
       durableObjectStorage = (localDisk = "storage"),
     )),

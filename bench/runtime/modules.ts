@@ -10,7 +10,10 @@ export const BATON_BUILD = process.env.BATON_BUILD ?? join(BENCH, "../build");
 export const scratch = mkdtempSync(join(tmpdir(), "baton-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 
-const PROBED_ENTRY = `export * from "./probe.js";
+const PROBED_ENTRY = `import { watchObjects } from "./probe.js";
+import * as worker from "./index.js";
+watchObjects(worker);
+export { Probe, probe } from "./probe.js";
 export * from "./index.js";
 export { default } from "./index.js";
 `;

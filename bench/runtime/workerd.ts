@@ -15,7 +15,12 @@ export const workerd: { default: string; version: string } = createRequire(impor
   "workerd",
 );
 
-export type Instruments = { probe?: boolean; inspector?: boolean };
+export type Instruments = {
+  probe?: boolean;
+  inspector?: boolean;
+  /** The probe delays each request to a ledger by this much. */
+  ledgerDelayMs?: number;
+};
 
 export type Runtime = {
   pid: number;
@@ -32,11 +37,11 @@ process.prependListener("exit", () => running.forEach((stop) => stop()));
 export async function startWorkerd(
   deployment: Deployment,
   backendUrl: string,
-  { probe = false, inspector = false }: Instruments,
+  { probe = false, inspector = false, ledgerDelayMs }: Instruments,
 ): Promise<Runtime> {
   const { folder, wasm } = await prepareModules(deployment.source);
   const config = join(folder, "config.capnp");
-  writeFileSync(config, workerdConfig(deployment, { backendUrl, wasm, probed: probe }));
+  writeFileSync(config, workerdConfig(deployment, { backendUrl, wasm, probed: probe, ledgerDelayMs }));
   const storage = mkdtempSync(join(scratch, "storage-"));
   // Every Worker logs what it does by default, to a file that nobody reads while it runs.
   const logPath = join(storage, "log");

@@ -1,8 +1,9 @@
-// Storage and memory, read through the probe. It costs CPU, so these runs report none.
+// Memory, read through the probe. That costs CPU, so this run reports none.
 import { setTimeout as sleep } from "node:timers/promises";
 import { SCRIPTS } from "../backend/scripts.ts";
 import type { Sample } from "../results/results.ts";
 import { connectInspector } from "../runtime/inspector.ts";
+import { readProbe } from "../runtime/probe.ts";
 import { untilWords } from "../subject.ts";
 import type { Subject } from "../subject.ts";
 import { isBaton } from "../workers.ts";
@@ -10,35 +11,6 @@ import { inSeries } from "./load.ts";
 import type { Load } from "./load.ts";
 
 const STREAMING_TURNS = 500;
-
-async function readProbe(subject: Subject): Promise<{ rows: number; wasmBytes: number }> {
-  const response = await fetch(`http://${subject.runtime!.hosts.probe}`);
-  return (await response.json()) as { rows: number; wasmBytes: number };
-}
-
-async function countWrites(subject: Subject): Promise<Sample> {
-  const before = { ...(await readProbe(subject)), kvWrites: await subject.backend.kvWrites() };
-  await subject.turn(subject.chat().send, "paced");
-  await subject.settle();
-  const rows = (await readProbe(subject)).rows - before.rows;
-  if (rows === 0) throw new Error("the probe saw no writes");
-  return { rows, kvWrites: (await subject.backend.kvWrites()) - before.kvWrites };
-}
-
-export const storage: Load = {
-  cases: [
-    {
-      name: "storage",
-      title: "Storage for a 5-second, 500-delta turn in a new conversation",
-      count: 1,
-      ownFigures: true,
-      prepare: (subject) => () => countWrites(subject),
-    },
-  ],
-  workers: ["baton", "ai-chat"],
-  instruments: { probe: true },
-  rounds: () => 1,
-};
 
 /** The highest of several readings, with no forced collection: garbage counts. */
 async function peakMemory(subject: Subject): Promise<Sample> {
@@ -52,7 +24,7 @@ async function peakMemory(subject: Subject): Promise<Sample> {
     await sleep(200);
     return (await inspector<{ usedSize: number }>("Runtime.getHeapUsage")).usedSize;
   });
-  const wasmMb = (await readProbe(subject)).wasmBytes / 1e6;
+  const wasmMb = (await readProbe(subject.runtime!)).wasmBytes / 1e6;
   if (wasmMb === 0 && isBaton(subject.name)) throw new Error("the probe saw no wasm instance");
   await subject.backend.release(turns.map(({ reply }) => reply.turn));
   await Promise.all(turns.map(({ done }) => done));
