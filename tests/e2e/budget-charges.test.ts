@@ -61,9 +61,12 @@ describe("the last figures that the provider gave", () => {
       error: { code: "server_error", message: "Something broke." },
       usage: { input_tokens: 7000, output_tokens: 900, total_tokens: 7900 },
     };
-    const chat = stage.chat("open").queue([{ event: { type: "response.failed", response } }], costing(0));
-    assert.deepEqual(figures((await chat.turn()).last.usage), [7000, 900]);
-    await assertCharged(baton, chat, 7900);
+    const chat = stage
+      .chat("open")
+      .queue([{ event: { type: "response.failed", response } }], costing(100, 10));
+    // The retry adds its own 100 and 10.
+    assert.deepEqual(figures((await chat.turn()).last.usage), [7100, 910]);
+    await assertCharged(baton, chat, 8010);
   });
 
   dailyTest("are used when a Chat stream with running usage is stopped", async () => {
@@ -116,7 +119,7 @@ describe("Stop before the last event of an answer about a PDF", () => {
       await assertCharged(baton, chat, 300_000);
       assertRefusedUntilMidnight(await stage.chat(agent, { sub: chat.sub }).post());
       await eventually(async () =>
-        assertRefusedUntilMidnight(await stage.chat(agent).queue(costing(0)).post()),
+        assertRefusedUntilMidnight(await stage.chat(agent).queue(costing(1)).post()),
       );
       const { conversations } = (await chat.user.get("/v1/conversations")).body;
       assert.equal(conversations.length, agent === "kept" ? 1 : 0);

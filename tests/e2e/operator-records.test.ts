@@ -97,12 +97,12 @@ describe("the operator", { concurrency: true }, () => {
     }
     await again.user.delete(again.path);
     await eventually(async () => {
-      assert.deepEqual(await usageRows("agent=counted"), {
-        "counted ann": [3, 730],
-        "counted bob": [1, 1610],
-      });
+      // Ann's later turns reach the operator in a batch, for which usage-batches.test.ts waits.
+      const byAgent = await usageRows("agent=counted");
+      assert.deepEqual(Object.keys(byAgent).toSorted(), ["counted ann", "counted bob"]);
+      assert.deepEqual(byAgent["counted bob"], [1, 1610]);
+      assert.deepEqual(await usageRows("user=ann"), { "counted ann": [3, 730], "b ann": [1, 810] });
     });
-    assert.deepEqual(await usageRows("user=ann"), { "counted ann": [3, 730], "b ann": [1, 810] });
     const [{ day }] = (await baton.admin.get("/v1/admin/usage?user=bob")).body.rows;
     assert.ok(Date.now() - Date.parse(day) < 86_500_000);
     assert.deepEqual(await usageRows(`user=bob&from=${day}&to=${day}`), { "counted bob": [1, 1610] });

@@ -71,7 +71,7 @@ describe("a user's daily budget", { concurrency: true }, () => {
   });
 
   dailyTest("stops a tool loop between steps", async () => {
-    const chat = stage.chat("metered").queue(costing(600, sum), costing(600, sum));
+    const chat = stage.chat("metered").queue(costing(400, sum), costing(400, sum));
     assert.equal(ending((await chat.turn()).last), "failed: budget_exceeded");
     assert.equal(chat.requests.length, 2);
   });
