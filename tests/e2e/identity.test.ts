@@ -33,7 +33,13 @@ describe("a visitor", { concurrency: true }, () => {
     const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "Hello" }] }];
     assertRefused(await visitor.post("/v1/ai-sdk/members", { id: "c", messages }), 403, "forbidden");
     const { agents } = (await baton.admin.get("/v1/admin/config")).body;
-    assert.deepEqual(agents.open.budget, { user_daily_tokens: 200_000, daily_tokens: 5_000_000 });
+    assert.deepEqual(agents.open.budget, {
+      user_daily_tokens: 200_000,
+      daily_tokens: 5_000_000,
+      visitor_daily_tokens: 4_000_000,
+      user_storage_mb: 1000,
+      visitor_storage_mb: 25,
+    });
   });
 
   test("keeps their conversations when the token is renewed, and a new visitor has none", async () => {
