@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use baton_protocol::digest::Checksum;
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::FileInfo;
 use baton_protocol::ids::FileId;
@@ -28,6 +29,9 @@ pub struct File {
     description: Description,
     #[serde(rename = "length")]
     base64_length: u64,
+    /// This tells that two uploads are the same file. A file from format 1 has none.
+    #[serde(default)]
+    checksum: Option<Checksum>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -107,7 +111,7 @@ impl File {
             media_type: media_type.to_owned(),
             bytes: data.0.trim_end_matches('=').len() as u64 * 3 / 4,
         };
-        Self { description, base64_length: data.0.len() as u64 }
+        Self { description, base64_length: data.0.len() as u64, checksum: Some(Checksum::of([&*data.0])) }
     }
 
     pub fn load(store: &Store, id: &FileId) -> Result<Option<Self>> {
@@ -125,6 +129,10 @@ impl File {
 
     pub fn bytes(&self) -> u64 {
         self.description.bytes
+    }
+
+    pub fn checksum(&self) -> Option<&Checksum> {
+        self.checksum.as_ref()
     }
 
     pub fn info(&self) -> FileInfo {

@@ -116,6 +116,7 @@ fn read_part<'a>(
     shown.filename = Some(info.filename);
     shown.media_type = Some(info.media_type);
     shown.bytes = Some(info.bytes);
+    shown.content_checksum = file.checksum().cloned();
     Ok((content(shown.kind, Media::Stored(file.stored()), shown.filename.clone()), shown))
 }
 

@@ -58,6 +58,7 @@ impl Conversation {
 
 fn wake(driver: &Rc<Driver>) -> Result<()> {
     driver.catch_up()?;
+    chores::catch_up_on_erasure(driver)?;
     chores::adopt_shorter_retention(driver)
 }
 

@@ -243,6 +243,22 @@ describe("trying a failed turn again", { concurrency: true }, () => {
     assert.deepEqual([chat.seen, chat.calls.length], [WORK_SO_FAR, 2]);
   });
 
+  test("goes on from them with the same picture, however that is sent, but not with another", async () => {
+    const withPicture = (picture) => [
+      { type: "text", text: "Refund me" },
+      { type: "image", ...picture },
+    ];
+    const upload = (base64) => withPicture({ url: `data:image/png;base64,${base64}` });
+    const chat = shopper("allow").queue([REFUND], OUT_OF_QUOTA, OUT_OF_QUOTA, OUT_OF_QUOTA, "Done.");
+    const [{ file_id }] = each(await chat.turn(upload("AAAA")), "turn.started", "input")[0].slice(1);
+    for (const input of [upload("AAAA"), withPicture({ file_id })]) {
+      await chat.turn(input, FROM_THE_START);
+      assert.equal(chat.seen.at(-1), "output: Receipt R-1");
+    }
+    await chat.ask(upload("BBBB"), FROM_THE_START);
+    assertTellsOfRefund(chat.seen[0]);
+  });
+
   test("with other words starts over, and tells the model of the refund", async () => {
     const chat = await failedAfterRefund();
     await chat.queue("It is done already.").ask("Refund me, please", FROM_THE_START);

@@ -163,6 +163,9 @@ pub struct PartOf<Url> {
     pub media_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
+    /// Baton notes this of a stored file, to recognise it when it is uploaded again. It is never sent or read.
+    #[serde(skip)]
+    pub content_checksum: Option<Checksum>,
 }
 
 pub type Part<'a> = PartOf<Borrowed<'a>>;

@@ -7,15 +7,39 @@ use baton_engine::Position;
 use baton_protocol::error::Result;
 use baton_protocol::time::{Duration, Instant};
 
+use super::agent_lookup::agent_unless_gone;
 use crate::conversation::change::Change;
 use crate::conversation::driver::Driver;
 use crate::conversation::state::Row;
 use crate::conversation::stored::keys;
 use crate::conversation::stored::log::Log;
+use crate::conversation::stored::outbox::Chore;
 use crate::conversation::stored::turn_row::TurnRow;
+
+/// A conversation from format 1 does not know whether its agent erases, so a turn that ended while the agent could
+/// not be read would schedule nothing. This has the chore find out.
+pub fn catch_up_on_erasure(driver: &Rc<Driver>) -> Result<()> {
+    let must_look = driver.look(|state| {
+        let record = &state.record;
+        let is_worth_trying = || record.outbox.due_at(Chore::Erase).is_none() || driver.services.agent(record).is_ok();
+        record.lifetime.are_periods_guessed && !record.is_deleted() && is_worth_trying()
+    })?;
+    if must_look != Some(true) {
+        return Ok(());
+    }
+    driver.commit(|change| {
+        change.state.record.edit().outbox.schedule(Chore::Erase, change.now);
+        Ok(())
+    })
+}
 
 /// Erases the oldest turn that has not been erased, if its time has come.
 pub fn erase_next_turn(driver: &Rc<Driver>) -> Result<Option<Instant>> {
+    let lifetime = driver.read(|state| Ok(state.record.lifetime.clone()))?;
+    // With no setting to go by, the lookup fails the chore, which is then retried until the agent can be read.
+    if lifetime.are_periods_guessed && lifetime.erasure_delay.is_none() && agent_unless_gone(driver)?.is_none() {
+        driver.note_progress(|record| record.lifetime.are_periods_guessed = false)?;
+    }
     driver.commit(|change| {
         // Erasure is a promise to the user, so while the agent cannot be read, its last known setting applies.
         if let Ok(agent) = change.services.agent(&change.state.record) {

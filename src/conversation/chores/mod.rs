@@ -12,6 +12,7 @@ use std::rc::Rc;
 use baton_protocol::json;
 use baton_protocol::time::{HOUR, SECOND};
 pub use deletion::{adopt_shorter_retention, delete};
+pub use erasure::catch_up_on_erasure;
 pub use publication::pointer_record;
 use serde_json::json;
 

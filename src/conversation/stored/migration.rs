@@ -48,7 +48,8 @@ fn migrate(store: &Store, old: old::Record) -> Result<Record> {
     let mut record = convert_record(old);
     let mut batch = store.batch();
     let mut ends = BTreeMap::new();
-    let mut latest_with_side_effects = None;
+    let mut untold = BTreeMap::<TurnNumber, Vec<TurnNumber>>::new();
+    let mut with_side_effects = Vec::new();
     let turns = if record.is_deleted() { TurnNumber::START } else { record.latest_turn };
     for number in turns.all_so_far() {
         let key = keys::turn(number);
@@ -61,7 +62,10 @@ fn migrate(store: &Store, old: old::Record) -> Result<Record> {
                 record.outbox.announced.extend(announced.map(|call| call.id.clone()));
                 let follows = ends.get(&old.parent).copied().unwrap_or_default();
                 let mut row = convert_turn(store, old, &record.agent, follows)?;
-                row.turn.earlier_side_effects = latest_with_side_effects;
+                row.turn.earlier_side_effects = with_side_effects.last().copied();
+                let inherited = untold.get(&row.turn.parent).into_iter().flatten();
+                let passed_over = with_side_effects.iter().filter(|other| **other > row.turn.parent);
+                row.turn.untold_side_effects = inherited.chain(passed_over).copied().collect();
                 batch.put(&key, &row);
                 row
             }
@@ -69,7 +73,8 @@ fn migrate(store: &Store, old: old::Record) -> Result<Record> {
         let reviews = row.turn.open_calls().iter().filter(|call| call.need() == Some(Need::Review));
         record.outbox.reviews.extend(reviews.map(|call| call.id.clone()));
         ends.insert(number, row.turn.end_for_children());
-        latest_with_side_effects = row.turn.latest_with_side_effects();
+        with_side_effects.extend((!row.turn.side_effects.is_empty()).then_some(number));
+        untold.insert(number, row.turn.untold_side_effects);
         if number.0.is_multiple_of(TURNS_PER_WRITE) && number != turns {
             std::mem::replace(&mut batch, store.batch()).commit()?;
         }
@@ -87,6 +92,7 @@ fn convert_record(old: old::Record) -> Record {
         erasure_delay: old.chores.get(&Chore::Erase).map(|_| Duration::ZERO),
         erased_through: old.erased_through,
         agent_missing_since: None,
+        are_periods_guessed: true,
     };
     let (turns, tokens) = old.counted;
     Record {
@@ -139,6 +145,7 @@ fn convert_turn(store: &Store, old: old::Turn, agent: &str, follows: Position) -
         stored_responses: kept_by_provider.collect(),
         side_effects: side_effects(store, &old)?,
         earlier_side_effects: None,
+        untold_side_effects: Vec::new(),
         retry_point: None,
         work: if old.status.is_open() { convert_work(store, &old, events)? } else { Work::default() },
         draft: Default::default(),
@@ -323,7 +330,8 @@ fn side_effects(store: &Store, old: &old::Turn) -> Result<Vec<SideEffect>> {
             effects.push(SideEffect {
                 call_id: call.call_id.clone(),
                 callee: Callee::Function(call.name.clone()),
-                signature: SideEffect::signature_of(&call.name, found.map_or("null", String::as_str)),
+                is_known_only_by_name: true,
+                signature: found.map(|arguments| SideEffect::signature_of(&call.name, arguments)),
                 status,
                 at: call.started_at.unwrap_or(old.timeline.started_at),
             });

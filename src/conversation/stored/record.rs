@@ -86,6 +86,8 @@ pub struct Lifetime {
     pub erased_through: TurnNumber,
     /// The agent has been missing from a valid configuration at every look since this time.
     pub agent_missing_since: Option<Instant>,
+    /// The agent has not been seen since the migration from format 1, which did not record its periods.
+    pub are_periods_guessed: bool,
 }
 
 /// A deleted conversation keeps only this, until its copies elsewhere are gone too.
@@ -174,6 +176,7 @@ impl Record {
         self.lifetime.retention_period = agent.retention_period();
         self.lifetime.erasure_delay = agent.erasure_delay();
         self.lifetime.agent_missing_since = None;
+        self.lifetime.are_periods_guessed = false;
     }
 
     pub fn expires_at(&self) -> Option<Instant> {

@@ -19,10 +19,13 @@ const EXPLANATION_BYTES: usize = 500;
 /// An output that was cut to its limit is a little longer than that, because it ends with a mark.
 const CUT_MARK_BYTES: usize = 100;
 const NOT_RUN_AGAIN: &str = "[This same call was already made in an earlier attempt, so it was not run again.]";
+const MAY_BE_A_REPEAT: &str = "[This call was not run, because an earlier attempt already called this tool. That \
+                               call's arguments were not kept, so it may be the same one. Its result follows. If the \
+                               user wants another call, they must ask for it in a new message.]";
 
 pub fn give(t: &mut Transition, call: Call, Outcome { status, text, may_have_acted }: Outcome) {
     if may_have_acted && !call.is_idempotent {
-        record_side_effect(t, call.id.clone(), call.callee.clone(), call.signature(), status);
+        record_side_effect(t, call.id.clone(), call.callee.clone(), Some(call.signature()), status);
     }
     let is_ok = status == ToolStatus::Ok;
     let output = if is_ok { shown_output(t, &call.callee, &text) } else { None };
@@ -32,12 +35,13 @@ pub fn give(t: &mut Transition, call: Call, Outcome { status, text, may_have_act
     t.emit(Event::ToolResult { call_id: call.id, status, output, recorded: false });
 }
 
-pub fn give_recorded(t: &mut Transition, call: Call, RecordedResult { status, text }: RecordedResult) {
+pub fn give_recorded(t: &mut Transition, call: Call, RecordedResult { status, text, is_certain }: RecordedResult) {
+    let reason = if is_certain { NOT_RUN_AGAIN } else { MAY_BE_A_REPEAT };
     let shown_text = text.as_ref().filter(|_| status == ToolStatus::Ok);
     let output = shown_text.and_then(|text| shown_output(t, &call.callee, text));
-    t.trace(TraceEntry::CallFinished { id: call.id.clone(), status, explanation: Some(NOT_RUN_AGAIN.to_owned()) });
+    t.trace(TraceEntry::CallFinished { id: call.id.clone(), status, explanation: Some(reason.to_owned()) });
     let text = text.unwrap_or_else(|| format!("It ended as {}. Its output was not kept.", json::wire_name(status)));
-    tell_model(t, &call, format!("{NOT_RUN_AGAIN}\n{text}"));
+    tell_model(t, &call, format!("{reason}\n{text}"));
     t.emit(Event::ToolResult { call_id: call.id, status, output, recorded: true });
 }
 
@@ -70,7 +74,7 @@ pub fn close_streamed_calls(t: &mut Transition, continuing: &[Call], hosted_stat
 pub fn record_hosted_side_effects(t: &mut Transition, attempt: &Attempt) {
     for call in attempt.hosted.iter().filter(|call| matches!(call.callee, Callee::Mcp { .. })) {
         let approved = attempt.delegated.iter().find(|approved| approved.id == call.id).map(Call::signature);
-        let signature = approved.or(call.signature.clone()).unwrap_or_else(|| Checksum::of([]));
+        let signature = approved.or(call.signature.clone());
         record_side_effect(
             t,
             call.id.clone(),
@@ -81,9 +85,22 @@ pub fn record_hosted_side_effects(t: &mut Transition, attempt: &Attempt) {
     }
 }
 
-fn record_side_effect(t: &mut Transition, call_id: CallId, callee: Callee, signature: Checksum, status: ToolStatus) {
+fn record_side_effect(
+    t: &mut Transition,
+    call_id: CallId,
+    callee: Callee,
+    signature: Option<Checksum>,
+    status: ToolStatus,
+) {
     if t.turn.side_effects.iter().all(|effect| effect.call_id != call_id) {
-        t.turn.side_effects.push(SideEffect { call_id, callee, signature, status, at: t.now });
+        t.turn.side_effects.push(SideEffect {
+            call_id,
+            callee,
+            is_known_only_by_name: false,
+            signature,
+            status,
+            at: t.now,
+        });
     }
 }
 

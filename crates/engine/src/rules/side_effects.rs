@@ -11,6 +11,7 @@ use baton_provider::reply::id_of_hosted_run;
 use super::transition::Transition;
 use crate::state::call::{Call, SideEffect};
 use crate::state::context::Position;
+use crate::state::turn::Turn;
 use crate::transcript::StorageError;
 
 /// The note describes this many of the newest calls, and only counts the others.
@@ -34,13 +35,21 @@ struct Details {
 /// The parent's context was told of every side effect up to its own time. So the side effects that a new turn
 /// leaves behind are exactly those of the turns that began after its parent, and an ordinary turn reads nothing.
 fn left_behind(t: &Transition) -> Result<Vec<Earlier>, StorageError> {
-    let mut found = in_turns_after(t, t.turn.parent, usize::MAX)?;
-    // Format 1 did not record which calls were idempotent, so its migration listed every call that ran.
+    Ok(without_harmless(t, in_turns_after(t, t.turn.parent, usize::MAX)?))
+}
+
+/// Format 1 did not record which calls were idempotent, so its migration listed every call that ran.
+fn without_harmless(t: &Transition, mut found: Vec<Earlier>) -> Vec<Earlier> {
     let is_harmless = |earlier: &Earlier| {
         t.agent.ok().and_then(|agent| agent.tool(&earlier.effect.callee)).is_some_and(|tool| tool.is_idempotent)
     };
     found.retain(|earlier| !is_harmless(earlier));
-    Ok(found)
+    found
+}
+
+fn newest_first(turn: Turn) -> impl Iterator<Item = Earlier> {
+    let turn_end = turn.end();
+    turn.side_effects.into_iter().rev().map(move |effect| Earlier { effect, turn_end })
 }
 
 /// Gives the side effects of earlier turns, newest first.
@@ -50,9 +59,8 @@ fn in_turns_after(t: &Transition, after: TurnNumber, most_turns: usize) -> Resul
     for _ in 0..most_turns {
         let Some(number) = next.filter(|number| *number > after) else { break };
         let turn = t.past.turn(number)?;
-        let turn_end = turn.end();
-        found.extend(turn.side_effects.into_iter().rev().map(|effect| Earlier { effect, turn_end }));
         next = turn.earlier_side_effects;
+        found.extend(newest_first(turn));
     }
     Ok(found)
 }
@@ -83,8 +91,11 @@ fn details_of(t: &Transition, Earlier { effect, turn_end }: &Earlier) -> Result<
 }
 
 /// Tells the model of the side effects that the new turn's branch would otherwise hide from it.
-pub fn note_on_those_left_behind(t: &Transition) -> Result<Option<Item>, StorageError> {
-    let left = left_behind(t)?;
+pub fn note_on_those_left_behind(t: &Transition, parent: Option<&Turn>) -> Result<Option<Item>, StorageError> {
+    let mut left = left_behind(t)?;
+    for number in parent.iter().flat_map(|parent| parent.untold_side_effects.iter().rev()) {
+        left.extend(without_harmless(t, newest_first(t.past.turn(*number)?).collect()));
+    }
     if left.is_empty() {
         return Ok(None);
     }
@@ -119,6 +130,8 @@ pub struct RecordedResult {
     pub status: ToolStatus,
     /// The text is gone if `state = "pointer"` has erased it.
     pub text: Option<String>,
+    /// The earlier call's arguments are known, so it is surely the same call.
+    pub is_certain: bool,
 }
 
 /// In an edit, a regeneration or a retry, a call that was left behind is not run again, but gets its earlier result.
@@ -127,16 +140,21 @@ pub fn recorded_result(t: &Transition, call: &Call) -> Result<Option<RecordedRes
         return Ok(None);
     }
     let signature = call.signature();
-    let is_same = |earlier: &Earlier| earlier.effect.callee == call.callee && earlier.effect.signature == signature;
-    let Some(earlier) = left_behind(t)?.into_iter().find(is_same) else { return Ok(None) };
-    Ok(Some(RecordedResult { status: earlier.effect.status, text: details_of(t, &earlier)?.result }))
+    let alike = left_behind(t)?.into_iter().filter(|earlier| earlier.effect.may_be(&call.callee, &signature));
+    // A certain match is preferred, because its result is surely this call's.
+    let Some(earlier) = alike.min_by_key(|earlier| earlier.effect.signature.is_none()) else { return Ok(None) };
+    Ok(Some(RecordedResult {
+        status: earlier.effect.status,
+        text: details_of(t, &earlier)?.result,
+        is_certain: earlier.effect.signature.is_some(),
+    }))
 }
 
 /// Finds the last time that the same call ran, on any branch.
 pub fn earlier_run(t: &Transition, call: &Call) -> Result<Option<EarlierRun>, StorageError> {
     let signature = call.signature();
     let earlier = in_turns_after(t, TurnNumber::START, TURNS_SEARCHED)?;
-    let mut newest_first = t.turn.side_effects.iter().rev().chain(earlier.iter().map(|earlier| &earlier.effect));
-    let same = newest_first.find(|effect| effect.callee == call.callee && effect.signature == signature);
+    let mut effects = t.turn.side_effects.iter().rev().chain(earlier.iter().map(|earlier| &earlier.effect));
+    let same = effects.find(|effect| effect.may_be(&call.callee, &signature));
     Ok(same.map(|effect| EarlierRun { at: effect.at, status: effect.status }))
 }

@@ -4,6 +4,7 @@ use baton_protocol::digest::Checksum;
 use baton_protocol::event::Event;
 use baton_protocol::ids::{TurnId, TurnNumber};
 use baton_protocol::json;
+use baton_protocol::requests::{Input, ShownPart};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Usage;
 
@@ -36,6 +37,7 @@ pub fn new_turn(start: &Start, agent: &dyn Agent, now: Instant) -> Turn {
         stored_responses: Vec::new(),
         side_effects: Vec::new(),
         earlier_side_effects: start.latest.and_then(Turn::latest_with_side_effects),
+        untold_side_effects: Vec::new(),
         retry_point: None,
         work: Work {
             speaker: start.speaker.clone(),
@@ -49,7 +51,7 @@ pub fn new_turn(start: &Start, agent: &dyn Agent, now: Instant) -> Turn {
 }
 
 pub fn open(t: &mut Transition, start: Start) -> Result<Next, StorageError> {
-    let checksum = Checksum::of([json::text(&start.shown).as_str()]);
+    let checksum = checksum_of(&start.shown);
     t.emit(Event::TurnStarted {
         turn_id: t.turn.id.clone(),
         conversation_id: start.conversation_id,
@@ -63,7 +65,7 @@ pub fn open(t: &mut Transition, start: Start) -> Result<Next, StorageError> {
     {
         go_on_from(t, failed, point, events);
     } else {
-        if let Some(note) = side_effects::note_on_those_left_behind(t)? {
+        if let Some(note) = side_effects::note_on_those_left_behind(t, start.parent)? {
             t.append(vec![note]);
         }
         t.turn.work.question = Some(QuestionRef { turn: t.turn.number, checksum });
@@ -71,6 +73,17 @@ pub fn open(t: &mut Transition, start: Start) -> Result<Next, StorageError> {
         t.append(vec![start.item]);
     }
     Ok(Next::Step { delegated: Vec::new() })
+}
+
+/// A file gets a new id each time that it is uploaded, so its content counts instead.
+fn checksum_of(input: &Input) -> Checksum {
+    let Input::Parts(parts) = input else { return Checksum::of([json::text(input).as_str()]) };
+    let text_of = |part: &ShownPart| match &part.content_checksum {
+        Some(content) => json::text(&(content, ShownPart { file_id: None, ..part.clone() })),
+        None => json::text(part),
+    };
+    let texts: Vec<_> = parts.iter().map(text_of).collect();
+    Checksum::of(texts.iter().map(String::as_str))
 }
 
 /// The new turn shares the failed one's transcript up to its last tool result, and shows those steps as its own.

@@ -69,12 +69,27 @@ impl Call {
 pub struct SideEffect {
     pub call_id: CallId,
     pub callee: Callee,
-    pub signature: Checksum,
+    /// Format 1 recorded a tool's name, but not whether it was a function or which MCP server had it.
+    #[serde(default, skip_serializing_if = "json::is_default")]
+    pub is_known_only_by_name: bool,
+    /// There is none if the arguments were erased under format 1, or never arrived.
+    pub signature: Option<Checksum>,
     pub status: ToolStatus,
     pub at: Instant,
 }
 
 impl SideEffect {
+    /// What is not known of the earlier call is taken to match, because assuming the worst never runs a call twice.
+    pub fn may_be(&self, callee: &Callee, signature: &Checksum) -> bool {
+        let lacks_server = matches!(&self.callee, Callee::Mcp { server, .. } if server.is_empty());
+        let is_same_tool = if self.is_known_only_by_name || lacks_server {
+            self.callee.name() == callee.name()
+        } else {
+            self.callee == *callee
+        };
+        is_same_tool && self.signature.as_ref().is_none_or(|known| known == signature)
+    }
+
     /// Two calls have the same signature if they name the same tool with the same arguments, in any order.
     pub fn signature_of(name: &str, arguments: &str) -> Checksum {
         Checksum::of([name, &json::text(&json::canonical(&shown_arguments(arguments), &[]))])

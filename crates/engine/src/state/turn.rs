@@ -48,6 +48,10 @@ pub struct Turn {
     pub side_effects: Vec<SideEffect>,
     /// This is the nearest earlier turn, on any branch, that had a side effect. The links make a list of them all.
     pub earlier_side_effects: Option<TurnNumber>,
+    /// Format 1 wrote no notes, so the context of a turn from then was never told of the side effects of these
+    /// turns, which are off its path. They are listed oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untold_side_effects: Vec<TurnNumber>,
     pub retry_point: Option<RetryPoint>,
     /// This is emptied when the turn ends.
     pub work: Work,

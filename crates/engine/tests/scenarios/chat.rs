@@ -187,6 +187,12 @@ impl Chat {
         self
     }
 
+    /// Edits each turn that has ended, to leave it as the migration from format 1 would.
+    pub fn migrate(&mut self, edit: impl FnMut(&mut Turn)) -> &mut Self {
+        self.past.turns.values_mut().for_each(edit);
+        self
+    }
+
     /// Gives every running call the same outcome.
     pub fn tools_give(&mut self, outcome: Outcome) -> &mut Self {
         assert!(!self.running_calls.is_empty(), "no call is running");

@@ -5,6 +5,7 @@ use baton_protocol::error::Code;
 use baton_protocol::event::{Authority, EarlierRun, ToolStatus};
 use baton_protocol::time::MINUTE;
 use baton_provider::fault::Cause;
+use baton_provider::reply::Callee;
 
 use crate::chat::Chat;
 
@@ -141,4 +142,26 @@ fn a_failed_turn_that_is_edited_begins_afresh() {
     let mut chat = refunded();
     chat.refuse(Cause::Provider, Code::QuotaExceeded).replace_with("Never mind");
     assert_eq!((chat.seen.len(), chat.has_seen("R1"), chat.results().len()), (2, true, 0));
+}
+
+#[test]
+fn a_call_whose_arguments_are_unknown_matches_any_call_to_its_tool() {
+    let mut chat = refunded();
+    chat.reply("Done").erase().migrate(|turn| turn.side_effects[0].signature = None).replace_with("Refund me");
+    chat.call(&[REFUND, ("send_mail", "{}")]).tools_return("sent").reply("Done");
+    assert_eq!(chat.results(), ["recorded ok", "ok"]);
+    assert!(chat.send("Do it a second time").call(&[REFUND]).waiting()[0].ran_before.is_some());
+}
+
+#[test]
+fn a_namesake_of_another_tool_matches_only_if_that_is_known_by_its_name_alone() {
+    for is_known_only_by_name in [true, false] {
+        let mut chat = refunded();
+        chat.reply("Done").migrate(|turn| {
+            turn.side_effects[0].callee = Callee::Mcp { server: "crm".to_owned(), name: "refund".to_owned() };
+            turn.side_effects[0].is_known_only_by_name = is_known_only_by_name;
+        });
+        chat.replace_with("Refund me").call(&[REFUND]);
+        assert_eq!(chat.results() == ["recorded ok"], is_known_only_by_name);
+    }
 }
