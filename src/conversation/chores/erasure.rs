@@ -78,7 +78,8 @@ fn erase_path(change: &mut Change, mut row: TurnRow, covers: Position) -> Result
             _ => 0,
         };
         let followed = change.state.row(&change.services.store, turn.follows.turn)?.map(Cow::into_owned);
-        if covered > 0 || row.turn.is_rejected {
+        // A retry that went on from a failed turn sends that turn's attachments, and never its own copies.
+        if covered > 0 || row.turn.is_rejected || row.turn.input_segment.is_none() {
             row.erase_items(&mut change.batch, covered)?;
         }
         // No later request needs a rejected input, though one may need the note that comes before it.
@@ -87,7 +88,8 @@ fn erase_path(change: &mut Change, mut row: TurnRow, covers: Position) -> Result
         }
         put_back(change, row);
         match followed {
-            Some(earlier) if earlier.erased_segments < earlier.turn.segments => row = earlier,
+            // A retry that failed again has no segment, and so shows nothing about the turns before it.
+            Some(earlier) if earlier.erased_segments < earlier.turn.segments.max(1) => row = earlier,
             _ => return Ok(()),
         }
     }
