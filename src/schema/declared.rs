@@ -8,21 +8,26 @@ use serde_json::{Number, Value};
 
 use super::prejudged::ecmascript;
 use super::subschemas::{Keywords, referred};
+use super::validator::Validator;
 
 /// Refuses a field that nothing declares, and writes each integer as plain digits.
-pub fn conform(root: &Value, arguments: &mut Value) -> Result<(), String> {
-    Place::new(root, vec![root], String::new()).conform(arguments)
+pub fn conform(root: &Value, validator: &Validator, arguments: &mut Value) -> Result<(), String> {
+    let outside = Place { root, validator, schemas: Vec::new(), path: String::new() };
+    outside.enter(vec![root], String::new(), arguments).conform(arguments)
 }
 
-/// A place within the arguments has every schema that may apply there, whichever branch the value took.
+/// A place within the arguments has every schema that applies there. A branch that the value does not fit is left
+/// out, so that one case of a union cannot carry the fields of another.
 struct Place<'a> {
     root: &'a Value,
+    validator: &'a Validator,
     schemas: Vec<&'a Value>,
     path: String,
 }
 
 impl<'a> Place<'a> {
-    fn new(root: &'a Value, mut unvisited: Vec<&'a Value>, path: String) -> Self {
+    fn enter(&self, mut unvisited: Vec<&'a Value>, path: String, value: &Value) -> Self {
+        let Self { root, validator, .. } = *self;
         let mut schemas: Vec<&Value> = Vec::new();
         while let Some(schema) = unvisited.pop() {
             if schemas.iter().any(|known| std::ptr::eq(*known, schema)) {
@@ -30,12 +35,16 @@ impl<'a> Place<'a> {
             }
             schemas.push(schema);
             unvisited.extend(referred(root, schema));
-            unvisited.extend(["/allOf", "/anyOf", "/oneOf"].iter().flat_map(|keyword| array_at(schema, keyword)));
-            unvisited.extend(["then", "else"].iter().filter_map(|keyword| schema.get(keyword)));
+            unvisited.extend(array_at(schema, "/allOf"));
+            let branches = array_at(schema, "/anyOf").iter().chain(array_at(schema, "/oneOf"));
+            unvisited.extend(branches.filter(|branch| validator.fits(branch, value)));
+            if let Some(condition) = schema.get("if") {
+                unvisited.extend(schema.get(if validator.fits(condition, value) { "then" } else { "else" }));
+            }
             let dependent = members(schema, "dependentSchemas").chain(members(schema, "dependencies"));
-            unvisited.extend(dependent.map(|(_, schema)| schema));
+            unvisited.extend(dependent.filter(|(name, _)| value.get(name).is_some()).map(|(_, schema)| schema));
         }
-        Self { root, schemas, path }
+        Self { root, validator, schemas, path }
     }
 
     fn conform(&self, value: &mut Value) -> Result<(), String> {
@@ -45,7 +54,7 @@ impl<'a> Place<'a> {
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
                     let schemas = self.schemas.iter().filter_map(|schema| of_item(schema, index)).collect();
-                    Self::new(self.root, schemas, format!("{}/{index}", self.path)).conform(item)?;
+                    self.enter(schemas, format!("{}/{index}", self.path), item).conform(item)?;
                 }
             }
             Value::Number(number) if self.has_type("integer") && !self.has_type("number") => {
@@ -66,7 +75,7 @@ impl<'a> Place<'a> {
                 let place = if self.path.is_empty() { "the top level" } else { &self.path };
                 return Err(format!("at {}, the schema declares no `{}`", cut(place, 200), cut(name, 100)));
             }
-            Self::new(self.root, schemas, format!("{}/{name}", self.path)).conform(field)?;
+            self.enter(schemas, format!("{}/{name}", self.path), field).conform(field)?;
         }
         Ok(())
     }

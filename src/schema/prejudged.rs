@@ -72,10 +72,10 @@ impl<'a> Parts<'a> {
         let Some(step) = step.filter(|step| !step.is_whole()) else { return };
         let fits = |number: &Number| Decimal::parse(number.as_str()).and_then(|number| number.is_multiple_of(&step));
         let misfits = self.numbers.iter().filter(|number| fits(number) != Some(true));
-        // Draft 7 wants the members of an `enum` to differ, and the validator compares them as doubles.
-        let misfits: BTreeSet<_> = misfits.filter_map(|number| number.as_f64()).map(f64::to_bits).collect();
+        // Draft 7 wants the members of an `enum` to differ.
+        let misfits: BTreeSet<_> = misfits.filter_map(|number| Decimal::parse(number.as_str())).collect();
         keywords.shift_remove("multipleOf");
-        let misfits = misfits.into_iter().map(|bits| f64::from_bits(bits).into()).collect();
+        let misfits = misfits.iter().filter_map(|number| number.to_string().parse().ok()).collect();
         refuse(keywords, misfits, format!("it is not a multiple of {step}"));
     }
 

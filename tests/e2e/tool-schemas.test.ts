@@ -10,6 +10,12 @@ const text = { type: "string" };
 const DRAFT_7 = { $schema: "http://json-schema.org/draft-07/schema#" };
 const PERSON = { $defs: { person: object({ name: text }) } };
 const NO_DOTS = String.raw`^(?!\.)(?!.*\.\.)[\w-.]+$`;
+const RENAME = object({ kind: { const: "rename" }, name: text }, { required: ["kind"] });
+const GRANT = object({ kind: { const: "grant" }, role: text }, { required: ["kind"] });
+const formatted = (format, ...lists) => [
+  holding({ ...text, format }),
+  ...lists.map((list) => list.map((v) => ({ v }))),
+];
 
 /** Each row has a schema, the arguments that it must send unchanged, and those that it must refuse. */
 const CASES = {
@@ -53,6 +59,48 @@ const CASES = {
     [{ v: [{ name: "Al" }, null] }],
     [{ v: [{ name: "Al", role: "admin" }] }],
   ],
+  union: [
+    holding(
+      { type: "array", items: { oneOf: [RENAME, { $ref: "#/$defs/a~1grant" }] } },
+      { $defs: { "a/grant": GRANT } },
+    ),
+    [
+      {
+        v: [
+          { kind: "rename", name: "Al" },
+          { kind: "grant", role: "admin" },
+        ],
+      },
+    ],
+    [{ v: [{ kind: "rename", role: "admin" }] }, { v: [{ kind: "grant", name: "Al" }] }],
+  ],
+  union_under_an_odd_name: [
+    object(
+      { "a/b ~é%": { anyOf: [RENAME, GRANT] }, p: { ...text, pattern: NO_DOTS } },
+      { $id: "urn:example:odd" },
+    ),
+    [{ "a/b ~é%": { kind: "grant", role: "admin" } }],
+    [{ "a/b ~é%": { kind: "rename", role: "admin" } }],
+  ],
+  condition: [
+    object(
+      { kind: text },
+      { if: GRANT, else: object({ name: text }), dependentSchemas: { name: object({ note: text }) } },
+    ),
+    [{ kind: "rename", name: "Al", note: "" }],
+    [
+      { kind: "grant", name: "Al" },
+      { kind: "rename", note: "" },
+    ],
+  ],
+  time: formatted("time", ["10:30:00", "10:30", "10:30:00.5", "10:30:00+01:00"], ["25:00:00", "10", "noon"]),
+  date_time: formatted(
+    "date-time",
+    ["2027-01-05T10:00:00", "2027-01-05T10:00Z", "2027-01-05T10:00:00.123-05:00"],
+    ["2027-02-30T10:00:00", "2027-01-05", "tomorrow"],
+  ),
+  duration: formatted("duration", ["PT1.5S", "-P1D"], ["1.5", "P"]),
+  uri: formatted("uri", ["urn:wiki:東京"], ["東京", "urn:a b"]),
   no_properties: [{ type: "object" }, [{}], [{ role: "admin" }]],
   declared_in_parts: [object({ a: text }, { allOf: [object({ b: text })] }), [{ a: "", b: "" }], [{ c: "" }]],
   free_form: [holding({ type: "object" }), [{ v: { any: 1 } }], [{ any: 1 }]],

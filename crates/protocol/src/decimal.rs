@@ -1,12 +1,13 @@
 //! Reads a number as the decimal that was written, which a double would round.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 /// A number that would need more zeros than this is written with an exponent, so that `1e999999` stays short.
 const MAX_ZEROS: u64 = 308;
 
 /// The value is `digits` times ten to the `exponent`. Equal numbers have equal fields, however they were written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decimal {
     is_negative: bool,
     /// These have no zero at either end, so zero itself has none.
@@ -57,6 +58,20 @@ impl Decimal {
     }
 }
 
+impl Ord for Decimal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let size = |it: &Self| (!it.digits.is_empty(), it.digits.len() as i64 + it.exponent);
+        let by_size = size(self).cmp(&size(other)).then_with(|| self.digits.cmp(&other.digits));
+        other.is_negative.cmp(&self.is_negative).then(if self.is_negative { by_size.reverse() } else { by_size })
+    }
+}
+
+impl PartialOrd for Decimal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl fmt::Display for Decimal {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { digits, exponent, .. } = self;
@@ -91,6 +106,12 @@ mod tests {
             assert_eq!(decimal(written).to_string(), plain);
         }
         assert_eq!(decimal("10e999999").to_string(), "1e1000000");
+    }
+
+    #[test]
+    fn is_ordered_by_value() {
+        let rising = ["-10", "-9.5", "-0.01", "0", "0.001", "0.1", "0.10000000000000000001", "9", "1e1", "11"];
+        assert!(rising.map(decimal).is_sorted_by(|lower, higher| lower < higher));
     }
 
     #[test]
