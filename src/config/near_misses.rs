@@ -22,6 +22,12 @@ const VARIABLES: [&str; 14] = [
     "REVIEW_WEBHOOK_SECRET",
     "REVIEW_WEBHOOK_URL",
 ];
+/// Other tools use these names for the same settings, and they are too far off to be found by their spelling.
+const SYNONYMS: [(&str, &[&str]); 3] = [
+    ("OPENAI_API_KEY", &["OPENAI_KEY", "OPENAI_SECRET_KEY", "OPENAI_TOKEN", "OPENAI_API_TOKEN"]),
+    ("OPENAI_BASE_URL", &["OPENAI_API_BASE", "OPENAI_API_BASE_URL", "OPENAI_API_URL", "OPENAI_URL", "OPENAI_ENDPOINT"]),
+    ("OPENAI_MODEL", &["OPENAI_MODEL_NAME", "OPENAI_API_MODEL"]),
+];
 /// A required binding is not here, because its absence is an error already.
 const RESOURCES: [&str; 3] = ["ADDRESS_RATE_LIMIT", "METRICS", "USER_RATE_LIMIT"];
 
@@ -30,7 +36,7 @@ pub fn find(bindings: &Bindings) -> Vec<Problem> {
     for (name, value) in &bindings.values {
         let as_table = bindings::table(value).ok().and_then(|_| with_right_prefix(name));
         let as_setting = || nearest(name, &VARIABLES, |known| bindings.values.contains_key(known));
-        guesses.extend(as_table.or_else(as_setting).map(|meant| (name, meant)));
+        guesses.extend(as_table.or_else(|| by_synonym(name)).or_else(as_setting).map(|meant| (name, meant)));
     }
     for name in &bindings.resources {
         guesses.extend(nearest(name, &RESOURCES, |known| bindings.has_resource(known)).map(|meant| (name, meant)));
@@ -44,6 +50,11 @@ fn with_right_prefix(name: &str) -> Option<String> {
     let (start, rest) = name.split_once(['_', '-', '.']).unwrap_or((&name, "NAME"));
     let prefix = PREFIXES.iter().find(|prefix| osa_distance(prefix, start) <= 1)?;
     (!name.starts_with(&format!("{prefix}_"))).then(|| format!("{prefix}_{rest}"))
+}
+
+fn by_synonym(name: &str) -> Option<String> {
+    let upper = name.to_uppercase();
+    SYNONYMS.iter().find(|(_, others)| others.contains(&upper.as_str())).map(|(meant, _)| (*meant).to_owned())
 }
 
 fn nearest(name: &str, known: &[&str], is_set: impl Fn(&str) -> bool) -> Option<String> {

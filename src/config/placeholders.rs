@@ -20,7 +20,7 @@ pub fn in_table(prefix: &str, table: &Value) -> Vec<Problem> {
             | ("TOOL_", ["hosted", "server_url" | "headers", ..], Text::Value(text))
             | ("PROVIDER_", _, Text::Value(text) | Text::BesideSecret(text)) => in_fixed_text(text),
             ("TOOL_", ["http" | "service", "url"], Text::Value(url)) => in_url(url, is_argument),
-            ("TOOL_", ["http" | "service", ..], Text::Value(text)) => doubled(text, |_| true),
+            ("TOOL_", ["http" | "service", ..], Text::Value(text)) => with_extra_marks(text, |_| true),
             (_, _, Text::Value(text) | Text::Key(text) | Text::BesideSecret(text)) => {
                 braced(text).any(is_built_in).then(|| STAYS_LITERAL.to_owned())
             }
@@ -87,7 +87,15 @@ fn in_instructions(text: &str) -> Option<Problem> {
     };
     let fix = "The placeholders are {user}, {date} and {claims.NAME}";
     let near = braced(text).find(is_near).map(|word| format!("{{{word}}} would stay literal text. {fix}"));
-    near.or_else(|| doubled(text, is_built_in))
+    near.or_else(|| with_extra_marks(text, is_built_in))
+}
+
+/// Such a placeholder is filled in, but the marks that another template language puts around it are left.
+fn with_extra_marks(text: &str, is_filled: fn(&str) -> bool) -> Option<Problem> {
+    let mut after_dollars = text.split('$').skip(1).filter_map(|rest| rest.get(..=rest.find('}')?));
+    let has_dollar = after_dollars.any(|rest| rest.rfind('{') == Some(0) && braced(rest).any(is_filled));
+    let problem = "the $ before a placeholder would stay literal text. If it is a currency, put a space after it";
+    has_dollar.then(|| problem.to_owned()).or_else(|| doubled(text, is_filled))
 }
 
 fn doubled(text: &str, is_filled: impl Fn(&str) -> bool) -> Option<Problem> {
@@ -104,5 +112,5 @@ fn in_url(url: &str, is_argument: impl Fn(&str) -> bool) -> Option<Problem> {
         is_escaped || segment.starts_with("${") || (name != segment && (name == "user" || is_argument(name)))
     };
     let problem = "a placeholder is written {name}. In any other style it would stay literal text";
-    path.split('/').any(other_style).then(|| problem.to_owned()).or_else(|| doubled(url, |_| true))
+    path.split('/').any(other_style).then(|| problem.to_owned()).or_else(|| with_extra_marks(url, |_| true))
 }

@@ -51,6 +51,7 @@ fn in_table(prefix: &str, variable: &str, table: &Value) -> Vec<Problem> {
         let field = pointer.trim_start_matches('/').replace('/', ".");
         found.extend(bare_address(json::string_at(table, pointer)).map(|problem| format!("{field}: {problem}")));
     }
+    found.extend(["http", "service"].into_iter().filter_map(|kind| mislabelled_body(kind, table.get(kind)?)));
 
     // Instructions that name `getOrder` would send the model after a tool that it knows as `getorder`.
     let changed = |name: &str| {
@@ -66,6 +67,14 @@ fn in_table(prefix: &str, variable: &str, table: &Value) -> Vec<Problem> {
     let tools = table.get("tools").and_then(Value::as_object).into_iter().flat_map(|tools| tools.keys());
     found.extend(tools.filter(is_camel_case).map(|name| format!("tools.{name}: {}", changed(name))));
     found
+}
+
+fn mislabelled_body(kind: &str, endpoint: &Value) -> Option<Problem> {
+    let method = json::string_at(endpoint, "/method").trim().to_uppercase();
+    let mut headers = endpoint.get("headers")?.as_object()?.iter();
+    let (name, value) = headers.find(|(name, _)| name.trim().eq_ignore_ascii_case("content-type"))?;
+    let is_wrong = !matches!(method.as_str(), "GET" | "DELETE") && !value.as_str()?.to_lowercase().contains("json");
+    is_wrong.then(|| format!("{kind}.headers.{name}: the body is always sent as JSON, whatever this header says"))
 }
 
 /// Loopback is left alone, because that is how a local Worker reaches a local model or API.

@@ -24,6 +24,14 @@ const SUSPECTS = {
   TOOL_PREFIXED: [{ http: { url, headers: { key: { secret: "ADMIN_TOKEN", prefix: "{user}:" } } } }, LITERAL],
   TOOL_KEYED: [{ http: { url, body: { "{user}": true } } }, LITERAL],
   TOOL_COLON: [{ parameters, http: { url: `${url}/orders/:id` } }, LITERAL],
+  AGENT_DOLLAR: [{ instructions: "Help ${user}." }, LITERAL],
+  TOOL_DOLLAR: [{ parameters, http: { url, query: { id: "${id}" } } }, LITERAL],
+  TOOL_FORM: [
+    { http: { url, headers: { "Content-Type": "application/x-www-form-urlencoded" } } },
+    /sent as JSON/,
+  ],
+  OPENAI_KEY: ["sk-other", /mean OPENAI_API_KEY\?/],
+  OPENAI_API_BASE: [url, /mean OPENAI_BASE_URL\?/],
   PROVIDER_ACCOUNT: [{ base_url: `${url}/{account_id}/v1` }, /base_url: .*stay literal/],
 };
 
@@ -34,6 +42,8 @@ const INNOCENTS = {
     parameters,
     http: { url: `${url}/{user}/orders/{id}:cancel`, body: { prefix: "{id}" } },
   },
+  AGENT_PRICES: { instructions: "Charge $5 to {user}, or $ {claims.price}. A shell writes ${HOME}." },
+  TOOL_PATCH: { http: { url, headers: { "content-type": "application/merge-patch+json" } } },
   PROVIDER_SECOND: { base_url: "http://[::1]:1/v1", key: "OPENAI_API_KEY2" },
   OPENAI_API_KEY2: "sk-second",
   OAUTH_SECRET: "for an inline tool",
