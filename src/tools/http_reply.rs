@@ -20,6 +20,10 @@ pub async fn read(tool: &Tool, mut reply: Incoming) -> Outcome {
     let failure = format!("The tool failed with HTTP {code}");
     if status == StatusCode::SEE_OTHER {
         return see_other(tool, &reply);
+    } else if status.is_redirection() && !tool.is_idempotent {
+        // Frameworks redirect after the work is done with a 302, and some with a 301 or a 307.
+        let why = format!("the tool answered with HTTP {code}, a redirect, which is not followed");
+        return Outcome::unanswered(false, ToolStatus::Error, &why);
     } else if status.is_redirection() {
         return Outcome::failed(format!("{failure}, a redirect, which is not followed."));
     } else if status.is_server_error() && !tool.is_idempotent {

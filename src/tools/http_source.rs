@@ -29,7 +29,12 @@ impl ToolSource for Endpoint {
         self.method == Method::GET
     }
 
-    fn ensure_sendable(&self, arguments: &Value, caller: &Caller) -> Result<(), Outcome> {
+    fn ensure_sendable(&self, tool: &Tool, arguments: &Value, caller: &Caller) -> Result<(), Outcome> {
+        // A read may lose a null, which is the only way to skip an optional argument under a strict schema.
+        let only_reads = self.method == Method::GET && tool.is_idempotent;
+        if !only_reads {
+            request::ensure_no_condition_is_lost(self, arguments)?;
+        }
         request::fill(self, arguments, caller).map(drop)
     }
 

@@ -22,7 +22,7 @@ pub fn build(endpoint: &Endpoint, arguments: &Value, context: &CallContext) -> R
     Ok(request)
 }
 
-/// Makes all of the request but Baton's own headers. Every refusal comes from here.
+/// Makes all of the request but Baton's own headers.
 pub fn fill(endpoint: &Endpoint, arguments: &Value, caller: &Caller) -> Result<Outgoing, Outcome> {
     let filler = Filler { arguments, caller };
     let mut url = endpoint.origin.clone();
@@ -58,6 +58,24 @@ pub fn fill(endpoint: &Endpoint, arguments: &Value, caller: &Caller) -> Result<O
     }
     let body = if endpoint.has_body() { Payload::Bytes(json::text(&body).into_bytes()) } else { Payload::Empty };
     Ok(Outgoing { via: endpoint.via.clone(), method: endpoint.method.clone(), url, headers, body })
+}
+
+/// A null cannot be sent in a query or a header. Without that filter, or a header such as `If-Match`, the call would
+/// reach further than the one that was shown.
+pub fn ensure_no_condition_is_lost(endpoint: &Endpoint, arguments: &Value) -> Result<(), Outcome> {
+    let preconditions = endpoint.headers.iter().filter(|(name, _)| name.starts_with("if-"));
+    let conditions: Vec<_> = endpoint.query.iter().chain(preconditions).filter_map(|(_, value)| value.only()).collect();
+    let is_condition = |name: &String| {
+        conditions.contains(&&Placeholder::Named(name.clone()))
+            || !(endpoint.has_body() || endpoint.placed.contains(name))
+    };
+    match arguments.as_object().into_iter().flatten().find(|(name, value)| value.is_null() && is_condition(name)) {
+        Some((name, _)) => Err(Outcome::invalid(&format!(
+            "`{}` cannot be null, since the call would then be sent without that condition",
+            json::cut(name, 100)
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Gives the arguments that are sent under their own names.

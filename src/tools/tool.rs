@@ -59,7 +59,7 @@ pub trait ToolSource {
     }
 
     /// Refuses a call that could not be carried out as it is written, so that nobody is asked to approve it.
-    fn ensure_sendable(&self, _arguments: &Value, _caller: &Caller) -> Result<(), Outcome> {
+    fn ensure_sendable(&self, _tool: &Tool, _arguments: &Value, _caller: &Caller) -> Result<(), Outcome> {
         Ok(())
     }
 
@@ -117,7 +117,7 @@ impl Tool {
 
     pub fn read_arguments(&self, text: &str, caller: &Caller) -> Result<Value, Outcome> {
         let arguments = self.parameters.read_arguments(text).map_err(|problem| Outcome::invalid(&problem))?;
-        self.source.ensure_sendable(&arguments, caller)?;
+        self.source.ensure_sendable(self, &arguments, caller)?;
         Ok(arguments)
     }
 

@@ -250,12 +250,14 @@ describe("trying a failed turn again", { concurrency: true }, () => {
     ];
     const upload = (base64) => withPicture({ url: `data:image/png;base64,${base64}` });
     const chat = shopper("allow").queue([REFUND], OUT_OF_QUOTA, OUT_OF_QUOTA, OUT_OF_QUOTA, "Done.");
-    const [{ file_id }] = each(await chat.turn(upload("AAAA")), "turn.started", "input")[0].slice(1);
+    const [{ file_id }] = each(await chat.turn({ input: upload("AAAA") }), "turn.started", "input")[0].slice(
+      1,
+    );
     for (const input of [upload("AAAA"), withPicture({ file_id })]) {
-      await chat.turn(input, FROM_THE_START);
+      await chat.turn({ input, ...FROM_THE_START });
       assert.equal(chat.seen.at(-1), "output: Receipt R-1");
     }
-    await chat.ask(upload("BBBB"), FROM_THE_START);
+    await chat.ask({ input: upload("BBBB"), ...FROM_THE_START });
     assertTellsOfRefund(chat.seen[0]);
   });
 

@@ -160,7 +160,7 @@ describe("secrets", () => {
     const chat = stage.chat("shop").queue(account, { http: { status: 307 }, headers });
     chat.tool = () => new Response(null, { status: 307, headers });
     const turn = await chat.turn();
-    assert.deepEqual([turn.ofType("tool.result")[0].status, turn.last.status], ["error", "failed"]);
+    assert.deepEqual([turn.ofType("tool.result")[0].status, turn.last.status], ["unknown", "failed"]);
     assert.match(chat.outputs[0], /307, a redirect, which is not followed/);
     assert.deepEqual(
       stage.tools.calls.filter(({ path }) => path === "/elsewhere"),

@@ -7,9 +7,13 @@ import { ADMIN_TOKEN, AUTH_SECRET, eventually, mintToken } from "./support/index
 import { oneCall, varsForTools } from "./support/one-call.ts";
 import { each } from "./support/readings.ts";
 import { shared, startStage } from "./support/stage.ts";
+import { partsOf, postMessages, userMessage } from "./support/use-chat.ts";
 
 const open = { type: "object", additionalProperties: true };
 const numbers = { type: "object", properties: { id: { type: "integer" }, amount: { type: "number" } } };
+const [LOW, MIDDLE, HIGH] = ["89014103211118510720", "89014103211118510721", "89014103211118510722"];
+const EXACT = `{"type":"object","properties":{"set":{"uniqueItems":true},"among":{"enum":[${LOW},${HIGH}]},
+  "just":{"const":${MIDDLE}},"most":{"maximum":${MIDDLE}}}}`;
 
 const { baton, chat } = await shared(
   startStage((url) => ({
@@ -28,6 +32,14 @@ const { baton, chat } = await shared(
             headers: { "x-note": "{note}" },
           },
         },
+        cancel: {
+          parameters: { type: "object", properties: { id: {}, version: {}, note: {} } },
+          http: { url: `${url}/?id={id}`, headers: { "If-Match": "{version}" } },
+        },
+        search: { parameters: open, http: { method: "GET", url } },
+        trigger: { parameters: open, http: { method: "GET", url }, idempotent: false },
+        exact: `{"parameters":${EXACT},"http":{"url":"${url}"}}`,
+        receipt: { http: { url }, show_output: true },
         team: { http: { url: `${url}/{claims.team}` } },
         pay: { parameters: numbers, http: { url } },
         order: { parameters: numbers, http: { method: "GET", url: `${url}/orders/{id}` } },
@@ -35,6 +47,15 @@ const { baton, chat } = await shared(
         named: { http: { url, headers: { "User-Agent": "Shop/2" } } },
       }),
       AGENT_REVIEW: agent({ tools: { pay: "review" } }),
+      AGENT_TYPED: agent({
+        tools: { receipt: "allow" },
+        output_schema: {
+          type: "object",
+          properties: { id: { type: "integer" } },
+          required: ["id"],
+          additionalProperties: false,
+        },
+      }),
       REVIEW_WEBHOOK_URL: url,
       REVIEW_WEBHOOK_SECRET: AUTH_SECRET,
     },
@@ -57,6 +78,7 @@ describe("arguments", { concurrency: true }, () => {
     { "Filter.Owner": "boss" },
     { "filter[owner][ne]": "" },
     { filter: { status: "closed" } },
+    { id: null },
     { id: [] },
     { id: [null] },
   ]) {
@@ -70,6 +92,21 @@ describe("arguments", { concurrency: true }, () => {
   test("are not put to anyone if the path or the user's claims rule the call out", async () => {
     assert.equal((await oneCall(chat("ask"), "order", {})).status, "invalid_arguments");
     assert.equal((await oneCall(chat("ask"), "team")).status, "denied");
+  });
+
+  test("lose a null condition only in a call that merely reads", async () => {
+    const { sent } = await oneCall(chat("allow"), "search", { id: null, q: "a" });
+    assert.equal(sent.target, "/?q=a");
+    for (const [tool, given] of [
+      ["trigger", { id: null }],
+      ["cancel", { id: null }],
+      ["cancel", { id: 1, version: null }],
+    ]) {
+      assert.equal((await oneCall(chat("ask"), tool, given)).status, "invalid_arguments", tool);
+    }
+    assert.deepEqual((await oneCall(chat("allow"), "cancel", { id: 1, note: null })).sent.body, {
+      note: null,
+    });
   });
 
   test("keep a null in a body, and spaces in a header", async () => {
@@ -108,6 +145,36 @@ describe("numbers", { concurrency: true }, () => {
       body: JSON.stringify({ id: own.id, messages }),
     });
     assert.match(await reply.text(), /"input":\{"id":"1311768467463790321","amount":1\.5\}/);
+  });
+
+  test("reach it so in outputs and in `output_json` too, live and in history", async () => {
+    const [long, shown] = ['{"id":1311768467463790321}', { id: "1311768467463790321" }];
+    const own = chat("typed").queue([{ call: "receipt" }], long);
+    own.tool = () => new Response(long);
+    const parts = await partsOf(
+      postMessages(own.user, "typed", { id: own.id, messages: [userMessage("m1", "Pay")] }),
+    );
+    const [, stored] = (await own.user.get(`/v1/ai-sdk/typed/${own.id}/messages`)).body.messages;
+    for (const [all, metadata] of [
+      [parts, parts.at(-1).messageMetadata],
+      [stored.parts, stored.metadata],
+    ]) {
+      assert.deepEqual([all.find((part) => part.output).output, metadata.output_json], [shown, shown]);
+    }
+  });
+
+  test("are compared by every digit", async () => {
+    const fitting = `{"set":[${LOW},${MIDDLE},{"a":${LOW}},{"a":${HIGH}}],"among":${HIGH},"just":${MIDDLE},"most":${MIDDLE}}`;
+    assert.equal((await oneCall(chat("allow"), "exact", fitting)).sent?.text, fitting);
+    for (const [given, expected] of [
+      [`{"set":[${MIDDLE},${LOW},${MIDDLE}.0]}`, "items at 0 and 2 are equal"],
+      [`{"among":${MIDDLE}}`, `${LOW}, ${HIGH}`],
+      [`{"just":${LOW}}`, MIDDLE],
+      [`{"most":${HIGH}}`, `<=${MIDDLE}, but got ${HIGH}`],
+    ]) {
+      const { status, told } = await oneCall(chat("allow"), "exact", given);
+      assert.ok(status === "invalid_arguments" && told.includes(expected), told);
+    }
   });
 
   test("make another call if they differ only in a far digit", async () => {

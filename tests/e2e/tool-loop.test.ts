@@ -133,7 +133,6 @@ describe("the tool loop", { concurrency: true }, () => {
       "The call was sent, but it has no result: the tool failed with HTTP 500. It may have taken effect. " +
         "Do not repeat it without checking, or asking the user.",
     ],
-    [302, null, "error", "The tool failed with HTTP 302, a redirect, which is not followed."],
     [204, null, "ok", "Done (HTTP 204, with no body)."],
   ]) {
     test(`tells the model of a tool's ${status}, and does not call again`, async () => {

@@ -28,6 +28,17 @@ describe("a tool's reply", { concurrency: true }, () => {
     assert.equal((await answered("read", typed("text/plain", "trace", 504))).status, "error");
   });
 
+  test("of a redirect leaves a call unknown, unless it is idempotent, and is not followed", async () => {
+    for (const status of [301, 302, 307, 308]) {
+      const redirect = () => new Response(null, { status, headers: { location: "/orders/7" } });
+      const own = chat("allow");
+      const write = await oneCall(own, "write", {}, redirect());
+      assert.deepEqual([write.status, own.calls.length], ["unknown", 1]);
+      assert.match(write.told, /a redirect, which is not followed\. It may have taken effect/);
+      assert.equal((await answered("read", redirect())).status, "error");
+    }
+  });
+
   test("of 303 is a success, and gives only the path of its result", async () => {
     const headers = { location: "http://127.0.0.1:1/orders/17?key=hidden" };
     const { status, told } = await answered("write", new Response(null, { status: 303, headers }));
@@ -41,6 +52,9 @@ describe("a tool's reply", { concurrency: true }, () => {
     ["text/plain; charset=Shift_JIS", TOKYO_IN_SHIFT_JIS, "東京"],
     ['text/csv;CHARSET="iso-8859-1"', Buffer.from("80e9", "hex"), "€é"],
     ["text/plain; charset=utf-8", Buffer.from("\ufeff東京", "utf16le"), "東京"],
+    ["application/csv", Buffer.from("René;Zürich;Köln", "latin1"), "René;Zürich;Köln"],
+    ["text/plain", Buffer.from("Café crème", "latin1"), "Café crème"],
+    ["application/yaml", Buffer.from("c3a9ff20", "hex"), "é\ufffd "],
     ["application/json", Buffer.from("\ufeff{}"), "{}"],
     ["text/html", Buffer.from('<meta charset="latin1">é', "latin1"), '<meta charset="latin1">é'],
   ]) {

@@ -204,6 +204,7 @@ impl Chunks {
                 out,
                 match status {
                     ToolStatus::Ok => {
+                        let output = output.as_ref().map(json::for_javascript);
                         json!({ "type": "tool-output-available", "toolCallId": call_id, "output": output })
                     }
                     ToolStatus::Denied => json!({ "type": "tool-output-denied", "toolCallId": call_id }),

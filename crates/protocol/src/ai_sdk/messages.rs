@@ -101,7 +101,7 @@ fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
         }
         Event::ToolResult { call_id, status, output, .. } => {
             return update(parts, &call_id, |part| match status {
-                ToolStatus::Ok => json!({ "state": "output-available", "output": output }),
+                ToolStatus::Ok => json!({ "state": "output-available", "output": output.as_ref().map(for_javascript) }),
                 ToolStatus::Denied if part.get("approval").is_some() => json!({ "state": "output-denied" }),
                 status => {
                     json!({ "state": "output-error", "errorText": error_text(status), "input": part.get("input") })

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::event::{Event, Source, ToolStatus, WaitingCall};
+use crate::json::for_javascript;
 
 /// The client refuses null in an optional field.
 pub fn without_nulls(mut value: Value) -> Value {
@@ -35,9 +36,12 @@ pub fn error_text(status: ToolStatus) -> &'static str {
 
 pub fn metadata(last: &Event) -> Value {
     match last {
-        Event::TurnEnded { turn_id, status, reason, output_json, usage, .. } => without_nulls(
-            json!({ "turn_id": turn_id, "status": status, "reason": reason, "output_json": output_json, "usage": usage }),
-        ),
+        Event::TurnEnded { turn_id, status, reason, output_json, usage, .. } => {
+            let output_json = output_json.as_ref().map(for_javascript);
+            without_nulls(
+                json!({ "turn_id": turn_id, "status": status, "reason": reason, "output_json": output_json, "usage": usage }),
+            )
+        }
         Event::TurnWaiting { .. } => json!({ "status": "waiting" }),
         _ => json!({ "status": "running" }),
     }
