@@ -13,6 +13,7 @@ const stage = await shared(
       REVIEW_WEBHOOK_URL: `${url}/hook`,
       REVIEW_WEBHOOK_SECRET: "Vq7Lm2Xc9Tb4Ns8Kd1Rf6Hw3Zp0Gy5Ja",
       AGENT_ALLOW: agent({ tools: { refund: "allow", look: "allow" } }),
+      AGENT_DISCREET: agent({ tools: { refund: "allow" }, state: "pointer", resume_seconds: 2 }),
       AGENT_ASK: agent({ tools: { refund: "ask", look: "allow" } }),
       AGENT_REVIEW: agent({ tools: { refund: "review" } }),
       TOOL_REFUND: {
@@ -259,6 +260,16 @@ describe("trying a failed turn again", { concurrency: true }, () => {
     }
     await chat.ask({ input: upload("BBBB"), ...FROM_THE_START });
     assertTellsOfRefund(chat.seen[0]);
+  });
+
+  test("leaves no result unerased under `pointer`, even after a second failure", async () => {
+    const chat = stage.chat("discreet").queue([REFUND], OUT_OF_QUOTA, OUT_OF_QUOTA, "Refunded.");
+    chat.tool = () => "Receipt for Zebedee";
+    await chat.turn("Refund me");
+    await chat.turn("Refund me", FROM_THE_START);
+    await chat.ask("Refund me", FROM_THE_START);
+    assert.equal(chat.seen.at(-1), "output: Receipt for Zebedee");
+    await eventually(() => assert.ok(!stage.baton.storedText().includes("Zebedee")));
   });
 
   test("with other words starts over, and tells the model of the refund", async () => {
