@@ -4,7 +4,7 @@ use baton_protocol::digest::digest;
 use baton_protocol::json;
 use baton_protocol::time::{Duration, milliseconds};
 use baton_provider::api::Api;
-use baton_provider::dialect::{self, OPENAI_HOST};
+use baton_provider::dialect::OPENAI_HOST;
 use baton_provider::item::Account;
 use baton_provider::server::Provider;
 use http::HeaderMap;
@@ -58,7 +58,7 @@ pub fn load(name: &str, mut table: Value, bindings: &Bindings) -> Result<Provide
         (None, Some(url)) => base_url(&url).map_err(at("OPENAI_BASE_URL"))?,
         (None, None) => base_url(&format!("https://{OPENAI_HOST}/v1"))?,
     };
-    let api = fields.api.unwrap_or_else(|| dialect::default_api(&base_url));
+    let api = fields.api.unwrap_or_else(|| Api::usual_at(&base_url));
     let text = |value: &Value| match value {
         Value::Object(_) | Value::Array(_) | Value::Null => {
             bindings.secret_reference(value).unwrap_or_else(|| Err("it must be text, or { secret = NAME }".into()))

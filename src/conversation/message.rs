@@ -82,9 +82,8 @@ fn read_part<'a>(
             return Ok((Content::Text(text.clone()), ShownPart { text: Some(text), ..shown }));
         }
         (PartKind::Text, ..) => return Err(Error::invalid("a text part has `text`, and no `url` or `file_id`.")),
-        (_, None, None, Some(id)) => {
-            File::load(&services.store, &id)?.ok_or_else(|| Error::invalid("this conversation holds no such file. A rejected message keeps none."))?
-        }
+        (_, None, None, Some(id)) => File::load(&services.store, &id)?
+            .ok_or_else(|| Error::invalid("this conversation holds no such file. A rejected message keeps none."))?,
         (_, None, Some(url), None)
             if url.trim_start().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) =>
         {
@@ -116,6 +115,7 @@ fn read_part<'a>(
     shown.filename = Some(info.filename);
     shown.media_type = Some(info.media_type);
     shown.bytes = Some(info.bytes);
+    shown.content_checksum = file.checksum().cloned();
     Ok((content(shown.kind, Media::Stored(file.stored()), shown.filename.clone()), shown))
 }
 

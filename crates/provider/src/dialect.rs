@@ -3,7 +3,6 @@
 
 use url::Url;
 
-use crate::api::Api;
 use crate::fault::{Cause, Fault};
 
 pub const OPENAI_HOST: &str = "api.openai.com";
@@ -53,34 +52,23 @@ const OF_SIZE: &[&str] = &["<=", ">=", "too large", "exceed", "at least", "at mo
 /// What is known of a vendor saves its first request from being refused.
 struct Vendor {
     host: &'static str,
-    default_api: Api,
     quirks: &'static [Quirk],
 }
 
 const VENDORS: &[Vendor] = &[
-    Vendor { host: OPENAI_HOST, default_api: Api::Responses, quirks: &[Quirk::TakesPseudonyms] },
-    Vendor { host: "generativelanguage.googleapis.com", default_api: Api::Chat, quirks: &[Quirk::NeedsSignatures] },
-    Vendor { host: "api.mistral.ai", default_api: Api::Chat, quirks: &[Quirk::NamesOutputLimit("max_tokens")] },
+    Vendor { host: OPENAI_HOST, quirks: &[Quirk::TakesPseudonyms] },
+    Vendor { host: "generativelanguage.googleapis.com", quirks: &[Quirk::NeedsSignatures] },
+    Vendor { host: "api.mistral.ai", quirks: &[Quirk::NamesOutputLimit("max_tokens")] },
     Vendor {
         host: "api.deepseek.com",
-        default_api: Api::Responses,
         quirks: &[Quirk::NamesOutputLimit("max_tokens"), Quirk::NeedsReasoning, Quirk::RefusesJsonSchema],
     },
     Vendor {
         host: "api.groq.com",
-        default_api: Api::Responses,
         quirks: &[Quirk::Refuses("prompt_cache_key"), Quirk::Refuses("safety_identifier"), Quirk::RefusesReasoning],
     },
-    Vendor { host: "api.cloudflare.com", default_api: Api::Chat, quirks: &[Quirk::RefusesNullContent] },
+    Vendor { host: "api.cloudflare.com", quirks: &[Quirk::RefusesNullContent] },
 ];
-
-fn vendor(base_url: &Url) -> Option<&'static Vendor> {
-    VENDORS.iter().find(|vendor| base_url.host_str() == Some(vendor.host))
-}
-
-pub fn default_api(base_url: &Url) -> Api {
-    vendor(base_url).map(|vendor| vendor.default_api).unwrap_or_default()
-}
 
 /// Lists the quirks that could explain a refusal, the likeliest first.
 pub fn suspects(fault: &Fault) -> Vec<Quirk> {
@@ -111,7 +99,8 @@ pub struct Dialect(Vec<Quirk>);
 
 impl Dialect {
     pub fn known_for(base_url: &Url) -> Self {
-        Self(vendor(base_url).map(|vendor| vendor.quirks.to_vec()).unwrap_or_default())
+        let vendor = VENDORS.iter().find(|vendor| base_url.host_str() == Some(vendor.host));
+        Self(vendor.map(|vendor| vendor.quirks.to_vec()).unwrap_or_default())
     }
 
     pub fn has(&self, quirk: Quirk) -> bool {

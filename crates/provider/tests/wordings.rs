@@ -51,7 +51,7 @@ fn a_limit_that_is_too_large_is_not_renamed() {
 #[test]
 fn vendors_that_have_no_responses_api_need_no_api_setting() {
     for url in ["https://generativelanguage.googleapis.com/v1beta/openai", "https://api.mistral.ai/v1"] {
-        assert_eq!(dialect::default_api(&url.parse().unwrap()), Api::Chat);
+        assert_eq!(Api::usual_at(&url.parse().unwrap()), Api::Chat);
     }
 }
 
