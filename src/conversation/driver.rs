@@ -323,6 +323,8 @@ impl Driver {
         let is_working = state.running_turn().is_some() || !self.running_chores.borrow().is_empty();
         let deadlines = waiting_chores.map(|(_, due)| due.at).chain(state.latest_turn().and_then(Turn::wake_at));
         let wanted = deadlines.chain(is_working.then_some(now + WATCHDOG)).min();
+        // An alarm that is set to the time of the one that is ringing may be taken for it, and be cleared with it.
+        let wanted = wanted.map(|at| at.max(now + Duration::from_millis(1)));
 
         // Each change of the alarm is a billed row, so a watchdog that is still to ring is left alone.
         let set = self.alarm.get();

@@ -4,7 +4,10 @@
 use baton_protocol::error::Code;
 use baton_protocol::time::{Duration, MINUTE};
 
-use super::Cause;
+use super::cause::Cause;
+
+/// OpenAI gives this code when the request comes from a country that it does not serve.
+pub const WRONG_REGION: &str = "unsupported_country_region_territory";
 
 /// These are the parts of an error that say what it is. The texts are in lower case.
 pub struct Signs<'a> {
@@ -39,7 +42,7 @@ pub fn classify(Signs { status, codes, param, message, wait }: Signs) -> (Cause,
         _ if coded(POLICY_CODES) || (coded(&["_policy"]) && status != Some(403)) => {
             (Cause::Policy, Code::PolicyViolation)
         }
-        _ if coded(&[super::WRONG_REGION]) => (Cause::Provider, Code::UpstreamRejected),
+        _ if coded(&[WRONG_REGION]) => (Cause::Provider, Code::UpstreamRejected),
         _ if status != Some(401) && (is_soon_over || (status < Some(500) && says(RATE))) => {
             (Cause::Transient, Code::UpstreamRateLimited)
         }

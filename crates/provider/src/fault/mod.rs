@@ -1,5 +1,6 @@
 //! Sorts a provider's failures by what can be done about them.
 
+mod cause;
 mod classify;
 mod wait;
 
@@ -9,40 +10,10 @@ use baton_protocol::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use classify::{Signs, classify};
+pub use cause::Cause;
+use classify::{Signs, WRONG_REGION, classify};
 
 const SILENT_FILTER: &str = "the content filter let nothing through";
-/// OpenAI gives this code when the request comes from a country that it does not serve.
-const WRONG_REGION: &str = "unsupported_country_region_territory";
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    /// The same request may work in a moment.
-    Transient,
-    /// This provider will not do it; another might.
-    Provider,
-    /// It cannot continue from the response id.
-    Chain,
-    /// It refuses one of the Items that were replayed.
-    Item,
-    Overflow,
-    Attachment,
-    Policy,
-    /// It names one of the messages or outputs that were sent.
-    Input,
-    /// It refuses the request, and does not say which part, or says so in words that Baton does not know.
-    Unexplained,
-    /// Nothing more may be tried.
-    Halt,
-}
-
-impl Cause {
-    /// The provider objects to something in the request, and only trying can show what.
-    pub fn is_vague(self) -> bool {
-        matches!(self, Self::Unexplained | Self::Item | Self::Input | Self::Policy)
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
