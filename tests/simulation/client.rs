@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use baton::access::token::issue_visitor;
 use baton::api::{self, Handling};
 use baton::platform::Host;
 use baton::platform::http::{Body, Incoming, Outgoing, Payload, set_header};
 use baton_protocol::event::Event;
 use baton_protocol::ids::EventId;
+use baton_protocol::time::Instant;
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::{Value, json};
 
@@ -31,7 +33,16 @@ impl Client {
 
     /// The token names the turn, and the agent passes that on to the provider and the tools.
     pub fn for_turn(world: &Rc<World>, turn: usize) -> Self {
-        let claims = json!({ "sub": "user", "exp": 4_000_000_000_u64, "turn": turn.to_string() });
+        Self::signed_in(world, "user", turn)
+    }
+
+    pub fn visitor(world: &Rc<World>, subject: &str) -> Self {
+        let issued = issue_visitor(SECRET, subject, Instant(world.clock.now.get())).unwrap();
+        Self { world: world.clone(), token: issued.token }
+    }
+
+    pub fn signed_in(world: &Rc<World>, subject: &str, turn: usize) -> Self {
+        let claims = json!({ "sub": subject, "exp": 4_000_000_000_u64, "turn": turn.to_string() });
         let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
         Self { world: world.clone(), token: jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap() }
     }

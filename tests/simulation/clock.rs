@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use baton::platform::Pending;
 
-/// This process runs everything but the conversation's object, which gets a new number at each restart.
+/// This process runs everything but the objects.
 pub const OUTSIDE: u32 = 0;
 
 pub const HOUR: u64 = 3_600_000;

@@ -1,7 +1,6 @@
 //! An object's storage. Writes with no `await` between them stand or fall together, and any that are not yet synced
 //! may be lost in a crash.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
 use std::rc::Rc;
@@ -11,7 +10,7 @@ use baton::platform::store::{Storage, Write};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::time::Instant;
 
-use crate::clock::OUTSIDE;
+use crate::objects::Object;
 use crate::world::World;
 
 #[derive(Clone, Default)]
@@ -24,6 +23,8 @@ pub struct Contents {
 pub struct Disk {
     pub current: Contents,
     pub is_dirty: bool,
+    /// A handler may set its alarm again for the very time at which it rang, and only this count shows that.
+    pub alarms_set: u64,
     /// A crash may leave any of these: the last synced contents, and those after each later transaction.
     versions: Vec<(u64, Contents)>,
     latest: u64,
@@ -58,26 +59,26 @@ impl Disk {
 
 pub struct FakeStorage {
     pub world: Rc<World>,
-    pub disk: Rc<RefCell<Disk>>,
-    pub process: u32,
+    pub object: Rc<Object>,
 }
 
 impl Storage for FakeStorage {
     fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.disk.borrow().current.rows.get(key).map(|value| value.to_vec()))
+        Ok(self.object.disk.borrow().current.rows.get(key).map(|value| value.to_vec()))
     }
 
     fn scan(&self, after: &str, before: &str, limit: usize) -> Result<Vec<(String, Vec<u8>)>> {
-        let disk = self.disk.borrow();
+        let disk = self.object.disk.borrow();
         let rows = disk.current.rows.range::<str, _>((Excluded(after), Excluded(before)));
         Ok(rows.take(limit).map(|(key, value)| (key.clone(), value.to_vec())).collect())
     }
 
     fn write(&self, writes: &[Write]) -> Result<()> {
-        if self.process != OUTSIDE && self.world.fault(self.world.fault_rates.write_failures, "write failed") {
+        if self.world.fault(self.world.fault_rates.write_failures, "write failed") {
+            self.object.upsets.update(|upsets| upsets + 1);
             return Err(Error::unavailable("the disk is full"));
         }
-        let mut disk = self.disk.borrow_mut();
+        let mut disk = self.object.disk.borrow_mut();
         for (key, value) in writes {
             match value {
                 Some(value) => disk.change().rows.insert(key.clone(), Rc::new(value.to_vec())),
@@ -88,13 +89,15 @@ impl Storage for FakeStorage {
     }
 
     fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
-        self.disk.borrow_mut().change().alarm = at.map(|at| at.0);
+        let mut disk = self.object.disk.borrow_mut();
+        disk.change().alarm = at.map(|at| at.0);
+        disk.alarms_set += 1;
         Ok(())
     }
 
     fn sync(&self) -> Pending<Result<()>> {
-        let wanted = self.disk.borrow().latest + u64::from(self.disk.borrow().is_dirty);
-        let (disk, delay) = (self.disk.clone(), self.world.pause(8));
+        let wanted = self.object.disk.borrow().latest + u64::from(self.object.disk.borrow().is_dirty);
+        let (disk, delay) = (self.object.disk.clone(), self.world.pause(8));
         Box::pin(async move {
             delay.await;
             let versions = &mut disk.borrow_mut().versions;
@@ -104,7 +107,7 @@ impl Storage for FakeStorage {
     }
 
     fn clear(&self) -> Pending<Result<()>> {
-        *self.disk.borrow_mut().change() = Contents::default();
+        *self.object.disk.borrow_mut().change() = Contents::default();
         self.sync()
     }
 }

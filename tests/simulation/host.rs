@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use baton::platform::http::{Body, Incoming, Outgoing, Payload, Request, Response, Via};
-use baton::platform::store::{Storage, Store};
 use baton::platform::{Host, KvEntry, KvPage, Metric, Pending};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::time::{Duration, Instant, milliseconds};
@@ -11,18 +10,18 @@ use futures::channel::oneshot;
 use futures::{FutureExt, StreamExt};
 
 use crate::clock::OUTSIDE;
-use crate::disk::FakeStorage;
 use crate::markers::markers;
+use crate::objects::{Name, Object};
 use crate::pipe::{pipe, whole};
 use crate::world::{KvRow, KvValue, World};
-use crate::{ledgers, provider, tools};
+use crate::{messages, provider, tools};
 
 #[derive(Clone)]
 pub struct FakeHost {
     pub world: Rc<World>,
     pub process: u32,
-    /// In an object, nothing leaves before this is synced.
-    pub gate: Option<Store>,
+    /// Nothing leaves an object before its writes are synced.
+    pub object: Option<Rc<Object>>,
 }
 
 pub fn incoming(status: u16, body: Body) -> Incoming {
@@ -54,12 +53,17 @@ pub fn lost() -> Error {
 
 impl FakeHost {
     pub fn outside(world: &Rc<World>) -> Self {
-        Self { world: world.clone(), process: OUTSIDE, gate: None }
+        Self { world: world.clone(), process: OUTSIDE, object: None }
+    }
+
+    fn is_ledger(&self) -> bool {
+        self.object.as_ref().is_some_and(|object| object.is_ledger())
     }
 
     /// Once a request has left, it takes effect whatever becomes of its sender.
-    fn remote<T: 'static>(&self, work: impl Future<Output = Result<T>> + 'static) -> Pending<Result<T>> {
-        let (world, gate) = (self.world.clone(), self.gate.as_ref().map(|store| store.0.sync()));
+    pub fn remote<T: 'static>(&self, work: impl Future<Output = Result<T>> + 'static) -> Pending<Result<T>> {
+        let world = self.world.clone();
+        let gate = self.object.as_ref().map(|object| object.store(&world).0.sync());
         Box::pin(async move {
             futures::future::OptionFuture::from(gate).await;
             let (sender, receiver) = oneshot::channel();
@@ -112,20 +116,6 @@ impl FakeHost {
     }
 }
 
-async fn conversation(world: Rc<World>, outgoing: Outgoing) -> Result<Incoming> {
-    let (object, (sender, receiver)) = (world.object(), oneshot::channel());
-    let host = FakeHost { world: world.clone(), process: world.process.get(), gate: None };
-    world.clock.spawn(host.process, async move {
-        let response = object.handle(request(outgoing)).await;
-        FakeStorage { world: host.world.clone(), disk: host.world.disk.clone(), process: host.process }
-            .sync()
-            .await
-            .unwrap();
-        drop(sender.send(host.deliver(response)));
-    });
-    receiver.await.map_err(|_| lost())
-}
-
 impl Host for FakeHost {
     fn now(&self) -> Instant {
         Instant(self.world.clock.now.get())
@@ -153,14 +143,20 @@ impl Host for FakeHost {
     fn fetch(&self, outgoing: Outgoing) -> Pending<Result<Incoming>> {
         let world = self.world.clone();
         match outgoing.via.clone() {
-            Via::Conversation(_) => self.remote(conversation(world, outgoing)),
-            Via::Ledger(name) => self.remote(ledgers::serve(world, name, outgoing)),
+            Via::Conversation(key) if self.is_ledger() => {
+                self.remote(messages::carry(world, Name::Conversation(key), outgoing))
+            }
+            Via::Conversation(key) => self.remote(world.object(&Name::Conversation(key)).serve(world, outgoing)),
+            Via::Ledger(name) => self.remote(messages::carry(world, Name::Ledger(name), outgoing)),
             _ if outgoing.url.starts_with("http://tools.test") => {
                 assert!(world.agent()["enabled"] != false, "a disabled agent called a tool");
                 let policy = world.agent()["tools"][tools::name_of(&outgoing)].as_str().unwrap().to_owned();
                 self.remote(tools::serve(world, outgoing, policy))
             }
             _ => {
+                if let Some(observer) = world.observer() {
+                    return observer.ask_model(self, outgoing);
+                }
                 let is_question = outgoing.url.ends_with("/responses") || outgoing.url.ends_with("/completions");
                 assert!(!is_question || world.agent()["enabled"] != false, "a disabled agent asked a model");
                 // A file is read from storage as it is sent, which is before any later commit can delete it.
@@ -189,7 +185,8 @@ impl Host for FakeHost {
     }
 
     fn kv_list(&self, prefix: &str, _: Option<&str>, _: usize) -> Pending<Result<KvPage>> {
-        assert_eq!(self.process, OUTSIDE, "a turn listed KV, which may be stale");
+        assert!(self.is_ledger(), "a turn listed KV, which may be stale");
+        self.world.note("retention sweep");
         let (world, prefix) = (self.world.clone(), prefix.to_owned());
         self.remote(async move {
             if world.fault(world.fault_rates.kv / 2, "KV down") {

@@ -10,35 +10,22 @@ mod clock;
 mod configuration;
 mod disk;
 mod host;
-mod ledgers;
 mod markers;
+mod messages;
+mod objects;
 mod operator;
 mod pipe;
 mod provider;
 mod retention;
 mod run;
 mod scripted;
+mod seeds;
 mod tools;
 mod user;
 mod world;
 
-use std::collections::BTreeMap;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[test]
 fn no_conversation_is_lost_forked_or_stuck() {
-    let (first, runs) = (setting("SEED", 0), setting("RUNS", 1000));
-    let mut seen = BTreeMap::<String, u64>::new();
-    for seed in first..first + runs {
-        let run = std::panic::catch_unwind(|| run::run(seed));
-        let Ok(happened) = run else { panic!("the simulation failed. Repeat it with SEED={seed} RUNS=1") };
-        happened.into_iter().for_each(|what| *seen.entry(what).or_default() += 1);
-    }
-    println!("{runs} runs; how many saw each thing: {seen:#?}");
-
     // A simulation that stopped reaching these would pass while proving nothing.
     let must_see = [
         "crash",
@@ -99,6 +86,5 @@ fn no_conversation_is_lost_forked_or_stuck() {
         "agent misnamed",
         "deleted by retention",
     ];
-    let missing: Vec<_> = must_see.iter().filter(|what| runs >= 1000 && !seen.contains_key(**what)).collect();
-    assert!(missing.is_empty(), "no run saw {missing:?}");
+    seeds::run_all(1000, run::run, &must_see);
 }

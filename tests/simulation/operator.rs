@@ -36,6 +36,11 @@ pub async fn edit_now_and_then(world: Rc<World>) {
     }
 }
 
+pub fn double_budget(world: &World) {
+    let limit = world.agent()["budget"]["user_daily_tokens"].as_u64().unwrap();
+    world.edit_agent(|agent| agent["budget"]["user_daily_tokens"] = (2 * limit).into());
+}
+
 pub fn break_agent(world: &World) {
     world.note("configuration broken");
     world.edit_agent(|agent| agent["modle"] = Value::from("model"));

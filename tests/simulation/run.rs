@@ -67,6 +67,8 @@ fn new_world(seed: u64) -> Rc<World> {
         tools: rate([0, 0, 200, 500]),
         kv: rate([0, 0, 200, 500]),
         ledgers: rate([0, 0, 0, 200]),
+        ledger_delays: rate([0, 0, 0, 100]),
+        ledger_crashes: rate([0, 0, 0, 80]),
     };
     // A conversation that keeps only a pointer cannot be summarised, and needs a provider that stores it.
     let keeps_only_pointer = variables["AGENT_CHAT"]["state"] == "pointer";

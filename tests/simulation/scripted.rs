@@ -131,7 +131,7 @@ fn a_deleted_id_stays_in_use_until_a_late_write_to_kv_has_been_undone() {
 
 #[test]
 fn a_spent_budget_refuses_until_midnight_and_then_starts_afresh() {
-    play(json!({ "budget": { "user_daily_tokens": 20 } }), 0, async |client, world| {
+    play(json!({ "budget": { "user_daily_tokens": 30 } }), 0, async |client, world| {
         assert_completed_in_full(&read(&world, post(&client).await).await);
         world.clock.sleep(DAY - world.clock.now.get() % DAY - 10 * SECOND).await;
         let refusal = post(&client).await;

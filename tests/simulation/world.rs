@@ -1,20 +1,22 @@
-//! Everything that outlives a crash, and the runtime's part: restarting the object and ringing its alarm.
+//! Everything that outlives a crash, and the loop that runs it all.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use baton::config::Bindings;
-use baton::conversation::Conversation;
 use baton::deployment::Deployment;
 use baton::platform::Pending;
-use baton::platform::store::Store;
+use baton::platform::http::{Incoming, Outgoing};
+use baton_protocol::error::Result;
+use baton_protocol::identity::Identity;
 use fastrand::Rng;
 use serde_json::Value;
 
 use crate::clock::{Clock, OUTSIDE};
-use crate::disk::{Disk, FakeStorage};
+use crate::disk::Disk;
 use crate::host::FakeHost;
+use crate::objects::{Name, Object};
 use crate::provider::Provider;
 use crate::tools::Effect;
 
@@ -30,6 +32,16 @@ pub struct FaultRates {
     pub tools: u32,
     pub kv: u32,
     pub ledgers: u32,
+    pub ledger_delays: u32,
+    pub ledger_crashes: u32,
+}
+
+/// An observer stands in for the provider, and is told of what else it needs to keep accounts of its own.
+pub trait Observer {
+    fn ask_model(self: Rc<Self>, host: &FakeHost, request: Outgoing) -> Pending<Result<Incoming>>;
+    /// A ledger has just sent or answered this message.
+    fn overhear(&self, message: &str, reply: &str);
+    fn restarted(&self, object: &Object);
 }
 
 pub struct KvRow {
@@ -52,17 +64,18 @@ pub struct World {
     pub is_calm: Cell<bool>,
     pub variables: RefCell<Value>,
     pub deployment: RefCell<Rc<Deployment>>,
+    /// This is the disk of the conversation that `client::CHAT` names.
     pub disk: Rc<RefCell<Disk>>,
-    pub ledgers: RefCell<BTreeMap<String, Rc<RefCell<Disk>>>>,
+    objects: RefCell<Vec<Rc<Object>>>,
+    pub unreachable: RefCell<BTreeSet<Name>>,
+    pub observer: RefCell<Option<Rc<dyn Observer>>>,
     pub kv: RefCell<BTreeMap<String, KvRow>>,
     /// Every put takes this many milliseconds more to land.
     pub kv_put_delay: Cell<u64>,
     pub provider: RefCell<Provider>,
     pub effects: RefCell<Vec<Effect>>,
     pub happened: RefCell<BTreeSet<String>>,
-    pub process: Cell<u32>,
-    object: RefCell<Option<Rc<Conversation>>>,
-    alarm_timer: Cell<Option<u64>>,
+    processes: Cell<u32>,
 }
 
 fn deploy(variables: &Value) -> Rc<Deployment> {
@@ -74,6 +87,7 @@ impl World {
     pub fn new(random: Rng, fault_rates: FaultRates, variables: Value, provider: Provider) -> Rc<Self> {
         let clock = Rc::new(Clock::default());
         clock.now.set(1_800_000_000_000);
+        let chat = Object::new(Name::Conversation(format!("{}:chat", Identity::new("", "user").key())), 1);
         let world = Self {
             clock,
             random: random.into(),
@@ -81,19 +95,18 @@ impl World {
             is_calm: false.into(),
             deployment: deploy(&variables).into(),
             variables: variables.into(),
-            disk: Rc::default(),
-            ledgers: RefCell::default(),
+            disk: chat.disk.clone(),
+            objects: vec![Rc::new(chat)].into(),
+            unreachable: RefCell::default(),
+            observer: RefCell::default(),
             kv: RefCell::default(),
             kv_put_delay: Cell::default(),
             provider: provider.into(),
             effects: RefCell::default(),
             happened: RefCell::default(),
-            process: 1.into(),
-            object: RefCell::default(),
-            alarm_timer: Cell::default(),
+            processes: 1.into(),
         };
         world.deployment.borrow().config.ensure_valid().unwrap();
-        world.disk.borrow_mut().end_transaction();
         Rc::new(world)
     }
 
@@ -134,30 +147,33 @@ impl World {
         self.clock.sleep(self.below(most + 1))
     }
 
-    pub fn object(self: &Rc<Self>) -> Rc<Conversation> {
-        let create = || {
-            let process = self.process.get();
-            let store = Store(Rc::new(FakeStorage { world: self.clone(), disk: self.disk.clone(), process }));
-            let host = FakeHost { world: self.clone(), process, gate: Some(store.clone()) };
-            Rc::new(Conversation::new(Rc::new(host), self.deployment.borrow().clone(), store))
-        };
-        self.object.borrow_mut().get_or_insert_with(create).clone()
+    pub fn next_process(&self) -> u32 {
+        self.processes.update(|processes| processes + 1);
+        self.processes.get()
     }
 
-    /// A task of the object itself must not call this.
-    pub fn crash(&self) {
-        self.note("crash");
-        self.disk.borrow_mut().end_transaction();
-        self.clock.kill(self.process.replace(self.process.get() + 1));
-        self.object.take();
-        self.disk.borrow_mut().crash(&mut self.random.borrow_mut());
+    pub fn object(&self, name: &Name) -> Rc<Object> {
+        let known = self.objects.borrow().iter().find(|object| object.name == *name).cloned();
+        known.unwrap_or_else(|| {
+            let object = Rc::new(Object::new(name.clone(), self.next_process()));
+            self.objects.borrow_mut().push(object.clone());
+            object
+        })
+    }
+
+    pub fn objects(&self) -> Vec<Rc<Object>> {
+        self.objects.borrow().clone()
+    }
+
+    pub fn observer(&self) -> Option<Rc<dyn Observer>> {
+        self.observer.borrow().clone()
     }
 
     pub fn redeploy(&self, edit: impl FnOnce(&mut Value)) {
         edit(&mut self.variables.borrow_mut());
         self.trace(&format!("deployed {}", self.agent()));
         self.deployment.replace(deploy(&self.variables.borrow()));
-        self.crash();
+        self.objects().iter().for_each(|object| object.crash(self));
     }
 
     pub fn edit_agent(&self, edit: impl FnOnce(&mut Value)) {
@@ -177,55 +193,22 @@ impl World {
         self.clock.spawn(OUTSIDE, scene);
         for _ in 0..2_000_000 {
             if self.clock.next_wake() > self.clock.now.get() + FLUSHED_WITHIN {
-                self.disk.borrow_mut().flush();
+                self.objects.borrow().iter().for_each(|object| object.disk.borrow_mut().flush());
             }
             if !self.clock.step() {
-                assert_eq!(self.clock.count(self.process.get()), 0, "a task of the object is stuck");
+                for object in self.objects() {
+                    assert_eq!(self.clock.count(object.process.get()), 0, "a task of {:?} is stuck", object.name);
+                }
                 return assert_eq!(self.clock.count(OUTSIDE), 0, "a client is stuck");
             }
-            let has_written = self.disk.borrow().is_dirty;
-            self.disk.borrow_mut().end_transaction();
-            if has_written && self.chance(self.fault_rates.crashes) {
-                let (world, delay) = (self.clone(), self.below(2) * self.below(40));
-                if delay == 0 {
-                    self.crash();
-                } else {
-                    self.clock.spawn(OUTSIDE, async move {
-                        world.clock.sleep(delay).await;
-                        world.crash();
-                    });
-                }
-            }
-            self.watch_alarm();
+            self.objects.borrow().iter().for_each(|object| object.after_poll(self));
         }
         panic!("the world never came to rest");
     }
 
-    /// Breaks the cycle between the world and its object.
+    /// Breaks the cycles between the world and what is in it.
     pub fn end(&self) {
-        self.object.take();
-    }
-
-    /// An alarm stays set until its handler has succeeded, so it rings at least once.
-    fn watch_alarm(self: &Rc<Self>) {
-        let alarm = self.disk.borrow().current.alarm;
-        let Some(at) = alarm.filter(|_| self.alarm_timer.get() != alarm) else { return };
-        self.alarm_timer.set(alarm);
-        let world = self.clone();
-        self.clock.spawn(OUTSIDE, async move {
-            world.clock.sleep(at.saturating_sub(world.clock.now.get())).await;
-            while world.disk.borrow().current.alarm == alarm {
-                let (object, own) = (world.object(), world.clone());
-                world.clock.spawn(world.process.get(), async move {
-                    let result = object.alarm();
-                    let mut disk = own.disk.borrow_mut();
-                    if result.is_ok() && disk.current.alarm == alarm {
-                        disk.change().alarm = None;
-                    }
-                });
-                world.clock.sleep(2000).await;
-            }
-            world.alarm_timer.set(world.alarm_timer.get().filter(|timer| *timer != at));
-        });
+        self.objects().iter().for_each(|object| object.evict());
+        self.observer.take();
     }
 }

@@ -78,8 +78,8 @@ pub fn nothing_is_left(world: &World) {
     assert!(disk.current.rows.is_empty() && disk.current.alarm.is_none(), "the object was not cleared");
     assert!(world.kv.borrow().values().all(|row| row.stored.is_none()), "the pointer came back to KV");
     let is_listed = |key: &String| key.starts_with("recent/") || key.starts_with("review/");
-    assert!(
-        !world.ledgers.borrow().values().any(|ledger| ledger.borrow().current.rows.keys().any(is_listed)),
-        "a ledger still lists it"
-    );
+    for ledger in world.objects().iter().filter(|object| object.is_ledger()) {
+        let has_recent = ledger.rows("account").iter().any(|account| account["recent"] != json!([]));
+        assert!(!has_recent && !ledger.disk.borrow().current.rows.keys().any(is_listed), "a ledger still lists it");
+    }
 }

@@ -16,6 +16,7 @@ use crate::client::{CHAT, Client, Tab};
 use crate::clock::OUTSIDE;
 use crate::configuration::RESUME_SECONDS;
 use crate::markers::{FILTERED, POISON};
+use crate::operator;
 use crate::world::World;
 
 #[derive(Clone)]
@@ -149,6 +150,10 @@ impl User {
                 self.world.note("budget refused a message");
                 let seconds: u64 = header(reply.headers(), "retry-after").unwrap().parse().unwrap();
                 self.stay_away(1000 * seconds.max(600)).await;
+                // A message may be larger than a whole day's budget, and only the operator can help with that.
+                if self.world.below(3) == 0 {
+                    operator::double_budget(&self.world);
+                }
             }
             status => panic!("a turn was refused with {status}"),
         }
