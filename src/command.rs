@@ -77,7 +77,10 @@ pub enum Action {
     /// Does nothing but load the conversation, which brings its deadlines into line with the configuration.
     Wake,
     /// A ledger takes back the part of its lease that the conversation is not using.
-    Recall,
+    Recall {
+        /// The recall is to find room for the request for an advance that has this id.
+        undecided: Option<String>,
+    },
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -22,8 +22,8 @@ use super::{history, placement, settings, spending};
 use crate::access::permission::ensure_may_use;
 use crate::command::Command;
 use crate::config::agent::Agent;
-use crate::ledger::borrowing::Claim;
-use crate::ledger::{self, Presence, Upload};
+use crate::ledger::claims::Claim;
+use crate::ledger::{self, Presence, Statement, Upload};
 use crate::platform::store::Store;
 
 /// This is a turn that has passed every check.
@@ -99,25 +99,32 @@ async fn claim_room(
     parent: TurnNumber,
     message: &Message<'_>,
 ) -> Result<Claim> {
-    let Services { host, deployment, store } = &driver.services;
-    let (statement, context, unreserved) = match new_record {
-        Some(record) => (spending::statement(record, None, Presence::New), Tokens::ZERO, Tokens::ZERO),
+    let Services { host, store, .. } = &driver.services;
+    let bytes = message.files.iter().map(|(file, _)| file.bytes()).sum();
+    let statement_of = |record: &Record, statement, context, held| {
+        let quota_mb = agent.fields.budget.storage_mb(record.owner.kind);
+        let upload = (bytes > 0).then(|| Upload { bytes, quota_mb, turn: record.latest_turn.next().0.into() });
+        let input = spending::first_input(agent, context, &message.item);
+        Statement { upload, ..spending::asking_for(statement, agent, input, held) }
+    };
+    let statement = || match new_record {
+        Some(record) => {
+            Ok(statement_of(record, spending::statement(record, None, Presence::New), Tokens::ZERO, Tokens::ZERO))
+        }
         None => driver.read(|state| {
             let context = state.row(store, parent)?.map(|row| row.turn.context.tokens).unwrap_or_default();
-            let unreserved = spending::leased(state, host.now()) - spending::reserved(state);
-            Ok((spending::statement(&state.record, state.open_turn(), Presence::Listed), context, unreserved))
-        })?,
+            let statement = spending::statement(&state.record, state.open_turn(), Presence::Listed);
+            Ok(statement_of(&state.record, statement, context, spending::held(state, &driver.claims)))
+        }),
     };
-    let mut statement = spending::asking_for(statement, agent, context + Tokens::in_bytes(message.item.weight()));
-    let bytes = message.files.iter().map(|(file, _)| file.bytes()).sum();
-    statement.upload =
-        (bytes > 0).then(|| Upload { bytes, quota_mb: agent.fields.budget.storage_mb(statement.user.kind) });
 
-    let needed = statement.lease.map(|(_, wish)| wish.needed).unwrap_or_default();
-    if new_record.is_none() && statement.upload.is_none() && needed <= unreserved {
-        return Ok(driver.borrower.claim(needed));
+    if new_record.is_none() && bytes == 0 {
+        let wish = statement()?.lease.map(|(_, wish)| wish).unwrap_or_default();
+        if wish.needed <= driver.read(|state| Ok(spending::leased(state, host.now())))? - wish.held {
+            return Ok(driver.claims.claim(wish.needed));
+        }
     }
-    let claim = driver.borrower.state(&**host, deployment, statement).await;
+    let claim = driver.tell_ledger(statement).await;
     // The user's ledger may have listed the conversation before the operator's refused it.
     if let Some(record) = new_record.filter(|_| claim.as_ref().is_err_and(|error| error.code != Code::TooLarge)) {
         ledger::client::unlist(&**host, &record.owner, record.id.clone()).await.ok();
@@ -161,8 +168,9 @@ async fn begin(driver: &Rc<Driver>, command: &Command, admitted: Admitted<'_>) -
         };
         let record = change.state.record.edit();
         spending::keep_lease(record, &claim, change.now);
-        // A new conversation has just been listed as it is. Most other turns end, and so tell the list, before long.
-        if !is_new {
+        drop(claim);
+        // A new conversation has just been listed, without its files. Most turns end, and so tell the list, before long.
+        if !is_new || !files.is_empty() {
             let gains_title = record.title.is_none() && title.is_some();
             let tell_at = if gains_title { change.now } else { change.now + WATCHDOG };
             let already_due_at = record.outbox.due_at(Chore::UpdateLedger).unwrap_or(tell_at);

@@ -16,6 +16,7 @@ use super::stored::outbox::Chore;
 use super::stored::turn_row::{StoredTranscript, TurnRow};
 use super::telemetry::Report;
 use crate::files::{Base64, File};
+use crate::ledger::claims::Claims;
 use crate::platform::store::Batch;
 
 /// The lifetime `'data` lets a file's megabytes be written from where they are, with no copy.
@@ -25,6 +26,7 @@ pub struct Change<'a, 'data> {
     pub batch: Batch<'data>,
     pub now: Instant,
     pub afterwards: Afterwards,
+    claims: &'a Claims,
     new_files: Vec<FileId>,
 }
 
@@ -59,7 +61,7 @@ impl From<Refusal> for Failure {
 }
 
 impl<'a, 'data> Change<'a, 'data> {
-    pub fn new(services: &'a Services, state: &'a mut State) -> Self {
+    pub fn new(services: &'a Services, claims: &'a Claims, state: &'a mut State) -> Self {
         let batch = services.store.batch();
         Self {
             services,
@@ -67,6 +69,7 @@ impl<'a, 'data> Change<'a, 'data> {
             batch,
             now: services.host.now(),
             afterwards: Afterwards::default(),
+            claims,
             new_files: Vec::new(),
         }
     }
@@ -81,7 +84,7 @@ impl<'a, 'data> Change<'a, 'data> {
     pub fn start_turn(&mut self, start: Start) -> Result<TurnId, Failure> {
         let past = StoredTranscript::new(&self.services.store, &self.new_files);
         let agent = self.state.assistant.as_deref().map(|assistant| assistant as &dyn Agent);
-        let leased = spending::leased(self.state, self.now);
+        let leased = spending::leased(self.state, self.now) - self.claims.total();
         let (turn, commit) = Turn::start(start, Surroundings { now: self.now, agent, past: &past, leased })?;
 
         let record = self.state.record.edit();
@@ -102,7 +105,7 @@ impl<'a, 'data> Change<'a, 'data> {
 
     /// Gives the latest turn an input.
     pub fn handle(&mut self, input: Input) -> Result<(), Failure> {
-        let leased = spending::leased(self.state, self.now);
+        let leased = spending::leased(self.state, self.now) - self.claims.total();
         let State { latest, assistant, .. } = &mut *self.state;
         let latest = latest.as_mut().ok_or_else(|| Failure::Refused(Error::not_found("turn")))?;
         let past = StoredTranscript::new(&self.services.store, &self.new_files);

@@ -22,8 +22,8 @@ use super::state::{Services, State};
 use super::stored::outbox::{Chore, Due};
 use super::stored::record::Record;
 use crate::assistant::{self, Arrival, LateUsage};
-use crate::ledger::Presence;
-use crate::ledger::borrowing::Borrower;
+use crate::ledger::claims::{Claim, Claims};
+use crate::ledger::{Presence, Statement, borrowing};
 use crate::platform::Pending;
 use crate::platform::signal::Signal;
 
@@ -44,7 +44,7 @@ pub struct Driver {
     /// This counts how often the state was dropped. What is loaded afterwards may not be durable yet, so readers from
     /// before must connect again.
     pub resets: Cell<u32>,
-    pub borrower: Rc<Borrower>,
+    pub claims: Rc<Claims>,
     /// This counts the requests that were stopped, and are still being read to learn what they cost.
     pub requests_being_measured: Cell<u32>,
     /// This is empty until the state is loaded, and for as long as the conversation does not exist.
@@ -63,7 +63,7 @@ impl Driver {
             changed: Signal::default(),
             readers: Cell::default(),
             resets: Cell::default(),
-            borrower: Rc::default(),
+            claims: Rc::default(),
             requests_being_measured: Cell::default(),
             state: RefCell::default(),
             tasks: RefCell::default(),
@@ -108,7 +108,7 @@ impl Driver {
         edit: impl FnOnce(&mut Change<'_, 'data>) -> Result<T, Failure>,
     ) -> Result<T> {
         let committed = self.with_state(|state| {
-            let mut change = Change::new(&self.services, state);
+            let mut change = Change::new(&self.services, &self.claims, state);
             let value = edit(&mut change)?;
             let afterwards = change.write()?;
             self.follow_up(state, afterwards)?;
@@ -151,6 +151,11 @@ impl Driver {
             self.handle(Input::Cancel(reason))?;
         }
         Ok(())
+    }
+
+    /// Sends a statement to the user's ledger, and gets what it asks for.
+    pub async fn tell_ledger(&self, statement: impl Fn() -> Result<Statement>) -> Result<Claim> {
+        borrowing::state(&*self.services.host, &self.services.deployment, &self.claims, statement).await
     }
 
     fn follow_up(self: &Rc<Self>, state: &State, afterwards: Afterwards) -> Result<()> {
@@ -205,10 +210,10 @@ impl Driver {
         // The runtime itself holds a request back until the commit is durable, so asking need not wait here.
         let must_wait = !matches!(task, Task::Ask(_));
         let arrivals = assistant::perform(assistant.clone(), task, &turn.work.speaker);
-        let driver = self.clone();
+        let (driver, output) = (self.clone(), assistant.settings().reserved_output.unwrap_or_default());
         self.services.host.spawn(Box::pin(async move {
             if !must_wait || driver.until_durable().await.is_ok() {
-                driver.follow_task(arrivals, registration, late_usage).await;
+                driver.follow_task(arrivals, registration, late_usage, output).await;
             }
         }));
     }
@@ -218,6 +223,7 @@ impl Driver {
         mut arrivals: LocalBoxStream<'static, Arrival>,
         registration: AbortRegistration,
         mut late_usage: Option<LateUsage>,
+        reserved_output: Tokens,
     ) {
         // A request that is stopped before it is first polled has not been sent, and never will be.
         late_usage.take_if(|_| registration.handle().is_aborted());
@@ -230,6 +236,8 @@ impl Driver {
             self.receive(arrival).ok();
         }
         let Some(late_usage) = late_usage.filter(|_| self.resets.get() == resets) else { return };
+        // The turn has let go of its reservation, but the model is still writing.
+        let _claim = self.claims.claim(reserved_output);
         self.requests_being_measured.update(|count| count + 1);
         let more = late_usage.beyond_what_was_counted(arrivals).await;
         self.requests_being_measured.update(|count| count.saturating_sub(1));
@@ -244,12 +252,13 @@ impl Driver {
 
     fn start_reserving(self: &Rc<Self>, state: &State, input: Tokens, registration: AbortRegistration) {
         let Ok(assistant) = &state.assistant else { return };
-        let statement = spending::statement(&state.record, state.open_turn(), Presence::Listed);
-        let statement = spending::asking_for(statement, &assistant.agent, input);
-        let driver = self.clone();
+        let (driver, agent) = (self.clone(), assistant.agent.clone());
         let reserve = async move {
-            let Services { host, deployment, .. } = &driver.services;
-            let claim = driver.borrower.state(&**host, deployment, statement).await;
+            let statement = |state: &State| {
+                let statement = spending::statement(&state.record, state.open_turn(), Presence::Listed);
+                Ok(spending::asking_for(statement, &agent, input, spending::held(state, &driver.claims)))
+            };
+            let claim = driver.tell_ledger(|| driver.read(statement)).await;
             driver.commit(|change| {
                 if let Ok(claim) = &claim {
                     spending::keep_lease(change.state.record.edit(), claim, change.now);

@@ -106,14 +106,14 @@ async fn carry_out(driver: &Rc<Driver>, command: &Command, request: &mut Request
         }),
         Action::Export => export::stream(driver),
         Action::Wake => Ok(reply::empty()),
-        Action::Recall => Ok(reply::json(&chores::give_back_lease(driver)?)),
+        Action::Recall { undecided } => Ok(reply::json(&chores::give_back_lease(driver, undecided.as_deref())?)),
     }
 }
 
 /// The other actions either create the conversation, or have an answer of their own when there is none.
 fn needs_conversation(action: &Action) -> bool {
     use Action::*;
-    !matches!(action, Start { .. } | Settings | Delete | FollowRecent { .. } | CancelOpenTurn | Wake | Recall)
+    !matches!(action, Start { .. } | Settings | Delete | FollowRecent { .. } | CancelOpenTurn | Wake | Recall { .. })
 }
 
 async fn read_body(driver: &Driver, action: &Action, request: &mut Request) -> Result<Upload> {

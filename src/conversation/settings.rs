@@ -69,8 +69,7 @@ pub async fn replace(driver: &Rc<Driver>, command: &Command, settings: Conversat
     let agent = choose_agent(driver, settings.agent.as_deref(), |_| true)?;
     check(&settings, &agent)?;
     if let Some(record) = record_if_new(driver, command, &agent)? {
-        let statement = spending::statement(&record, None, Presence::New);
-        driver.borrower.state(&*driver.services.host, &driver.services.deployment, statement).await?;
+        driver.tell_ledger(|| Ok(spending::statement(&record, None, Presence::New))).await?;
         driver.create(record);
     }
     driver.commit(|change| {

@@ -3,11 +3,13 @@
 use baton_engine::{Agent, Turn};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
+use baton_provider::item::Item;
 
 use super::state::State;
 use super::stored::record::Record;
-use crate::config::agent;
-use crate::ledger::borrowing::{self, Claim};
+use crate::config::agent::{self, Instructions};
+use crate::ledger::borrowing;
+use crate::ledger::claims::{Claim, Claims};
 use crate::ledger::{Presence, Statement};
 
 /// Gives what is left of the conversation's lease.
@@ -19,6 +21,20 @@ pub fn leased(state: &State, now: Instant) -> Tokens {
 /// Gives what the running turn has set aside for its request.
 pub fn reserved(state: &State) -> Tokens {
     state.latest_turn().and_then(|turn| turn.work.reservation).unwrap_or_default()
+}
+
+/// Gives what the conversation needs for the requests that are under way, or are about to be.
+pub fn held(state: &State, claims: &Claims) -> Tokens {
+    reserved(state) + claims.total()
+}
+
+/// Estimates the input of a turn's first request as the engine will, as far as that can be known before the turn.
+pub fn first_input(agent: &agent::Agent, context: Tokens, message: &Item) -> Tokens {
+    let instructions = match &agent.fields.instructions {
+        Instructions::Text(text) => Tokens::in_bytes(text.len()),
+        Instructions::Kv { .. } => Tokens::ZERO,
+    };
+    context.max(instructions) + Tokens::in_bytes(message.weight())
 }
 
 /// A turn of many steps renews its lease as it goes, so that no step has to wait for it.
@@ -34,8 +50,8 @@ pub fn statement(record: &Record, open_turn: Option<&Turn>, presence: Presence) 
 }
 
 /// Makes the statement ask for a request with this much input, if the agent has a budget.
-pub fn asking_for(statement: Statement, agent: &agent::Agent, input: Tokens) -> Statement {
-    let wish = agent.settings().reserved_output.map(|output| borrowing::wish(input, output));
+pub fn asking_for(statement: Statement, agent: &agent::Agent, input: Tokens, held: Tokens) -> Statement {
+    let wish = agent.settings().reserved_output.map(|output| borrowing::wish(input, output, held));
     Statement { lease: wish.map(|wish| (agent.fields.budget.limits(), wish)), ..statement }
 }
 

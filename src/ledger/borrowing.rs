@@ -1,6 +1,5 @@
-//! A conversation's side of the budget: how it gets a lease, and what it tells a lender that recalls one.
+//! A conversation's side of the budget: how it gets a lease.
 
-use std::cell::Cell;
 use std::pin::pin;
 use std::rc::Rc;
 
@@ -9,6 +8,7 @@ use baton_protocol::time::{DAY, Duration, Instant, SECOND};
 use baton_protocol::usage::Tokens;
 use futures::future::{Either, maybe_done, select};
 
+use super::claims::{Claim, Claims};
 use super::client;
 use super::lease::{HeldLease, Shortage, Wish};
 use super::message::{AdvanceRequest, Statement, Verdict};
@@ -21,42 +21,14 @@ const WAIT_FOR_ROOM: Duration = Duration::from_secs(10);
 const SMALLEST_LEASE: Tokens = Tokens(12_000);
 
 /// A lease covers about three requests of this size, so that a turn with a round of tools need not ask.
-pub fn wish(input: Tokens, output: Tokens) -> Wish {
+pub fn wish(input: Tokens, output: Tokens, held: Tokens) -> Wish {
     let needed = input + output;
-    Wish { input, needed, wanted: SMALLEST_LEASE.max(needed + needed + needed) }
+    Wish { input, needed, wanted: SMALLEST_LEASE.max(needed + needed + needed), held }
 }
 
 /// Asks for enough for the next requests, while none is waiting.
 pub fn wish_for_later(input: Tokens, output: Tokens) -> Wish {
-    Wish { wanted: wish(input, output).wanted, ..Wish::default() }
-}
-
-/// A conversation keeps this in memory, since it concerns only requests to ledgers that are under way.
-#[derive(Default)]
-pub struct Borrower {
-    recalls: Cell<u32>,
-    claimed: Cell<Tokens>,
-}
-
-/// While a claim exists, a recall leaves the conversation its tokens. It lasts until the turn has them as a reservation.
-pub struct Claim {
-    borrower: Rc<Borrower>,
-    recalls_before: u32,
-    pub tokens: Tokens,
-    lease: Option<HeldLease>,
-}
-
-impl Claim {
-    /// If a recall has come since the lease was asked for, the lender has taken back all but the claim.
-    pub fn lease(&self) -> Option<HeldLease> {
-        self.lease.filter(|_| self.borrower.recalls.get() == self.recalls_before)
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.borrower.claimed.update(|claimed| claimed - self.tokens);
-    }
+    Wish { wanted: wish(input, output, Tokens::ZERO).wanted, ..Wish::default() }
 }
 
 enum Refusal {
@@ -70,92 +42,87 @@ impl From<Error> for Refusal {
     }
 }
 
-impl Borrower {
-    /// Claims tokens that the conversation's lease already covers, or that it is about to ask for.
-    pub fn claim(self: &Rc<Self>, tokens: Tokens) -> Claim {
-        self.claimed.update(|claimed| claimed + tokens);
-        Claim { borrower: self.clone(), recalls_before: self.recalls.get(), tokens, lease: None }
-    }
-
-    /// Notes a recall, and gives what is claimed in spite of it.
-    pub fn recall(&self) -> Tokens {
-        self.recalls.update(|recalls| recalls.wrapping_add(1));
-        self.claimed.get()
-    }
-
-    /// Sends a statement to the user's ledger, and gets what it asks for.
-    pub async fn state(
-        self: &Rc<Self>,
-        host: &dyn Host,
-        deployment: &Deployment,
-        statement: Statement,
-    ) -> Result<Claim> {
-        let give_up_at = host.now() + WAIT_FOR_ROOM;
-        let mut pause = SECOND / 4;
-        loop {
-            match self.ask_once(host, deployment, &statement).await {
-                Ok(claim) => return Ok(claim),
-                Err(Refusal::Final(error)) => return Err(error),
-                Err(Refusal::Busy) if host.now() + pause < give_up_at => host.sleep(pause).await,
-                Err(Refusal::Busy) => {
-                    let message = "Other answers are using what is left of the token budget. Try again shortly.";
-                    return Err(Code::BudgetExceeded.because(message).retry_after(WAIT_FOR_ROOM.as_secs()));
-                }
+/// Sends a statement to the user's ledger, and gets what it asks for. The statement is made afresh for each try,
+/// because the conversation may go on spending in between.
+pub async fn state(
+    host: &dyn Host,
+    deployment: &Deployment,
+    claims: &Rc<Claims>,
+    statement: impl Fn() -> Result<Statement>,
+) -> Result<Claim> {
+    let give_up_at = host.now() + WAIT_FOR_ROOM;
+    let mut pause = SECOND / 4;
+    loop {
+        match ask_once(host, deployment, claims, &statement()?).await {
+            Ok(claim) => return Ok(claim),
+            Err(Refusal::Final(error)) => return Err(error),
+            Err(Refusal::Busy) if host.now() + pause < give_up_at => host.sleep(pause).await,
+            Err(Refusal::Busy) => {
+                let message = "Other answers are using what is left of the token budget. Try again shortly.";
+                return Err(Code::BudgetExceeded.because(message).retry_after(WAIT_FOR_ROOM.as_secs()));
             }
-            pause = (pause * 2).min(3 * SECOND);
         }
-    }
-
-    async fn ask_once(
-        self: &Rc<Self>,
-        host: &dyn Host,
-        deployment: &Deployment,
-        statement: &Statement,
-    ) -> Result<Claim, Refusal> {
-        let (limits, wish) = statement.lease.unwrap_or_default();
-        let mut claim = self.claim(wish.needed);
-        let (user, agent, asked_at) = (&statement.user, &statement.listing.entry.agent, host.now());
-
-        // Asking both ledgers at once makes one wait of two, for a user whose ledger probably holds no lease.
-        let may_need_advance = wish.needed > Tokens::ZERO && limits.has_shared();
-        let mut advance = pin!(maybe_done(advance(host, statement, limits, wish)));
-        let mut verdict = pin!(client::state(host, statement));
-        let verdict = if may_need_advance && !deployment.leaseholders.includes(user, agent, asked_at) {
-            match select(&mut verdict, &mut advance).await {
-                Either::Left((verdict, _)) => verdict,
-                Either::Right(_) => verdict.await,
-            }
-        } else {
-            verdict.await
-        };
-
-        let granted = match verdict? {
-            Verdict::Noted => return Ok(claim),
-            Verdict::OverQuota => return Err(over_quota(statement).into()),
-            Verdict::Short(shortage) => return Err(refusal(shortage, "Your", asked_at)),
-            Verdict::Granted(granted) => granted,
-            Verdict::NeedsAdvance(allowed) => {
-                deployment.leaseholders.forget(user, agent);
-                advance.as_mut().await;
-                allowed.min(advance.take_output().unwrap_or(Err(Refusal::Busy))?)
-            }
-        };
-        if !statement.is_urgent() && granted > Tokens::ZERO {
-            deployment.leaseholders.note(user, agent, asked_at);
-        }
-        claim.lease = Some(HeldLease::new(statement.listing.usage.total_tokens, granted, limits, asked_at));
-        Ok(claim)
+        pause = (pause * 2).min(3 * SECOND);
     }
 }
 
-async fn advance(host: &dyn Host, statement: &Statement, limits: Limits, wish: Wish) -> Result<Tokens, Refusal> {
-    let Statement { user, listing, .. } = statement;
+async fn ask_once(
+    host: &dyn Host,
+    deployment: &Deployment,
+    claims: &Rc<Claims>,
+    statement: &Statement,
+) -> Result<Claim, Refusal> {
+    let (limits, wish) = statement.lease.unwrap_or_default();
+    let (mut claim, ask) = claims.ask(host.nonce(), wish.needed);
+    let (user, agent, asked_at) = (&statement.user, &statement.listing.entry.agent, host.now());
+
+    // Asking both ledgers at once makes one wait of two, for a user whose ledger probably holds no lease. A message
+    // that is too large for any user must not tie up the budget that they share.
+    let is_within_reach = limits.each_user.is_none_or(|limit| wish.input <= limit);
+    let may_need_advance = wish.needed > Tokens::ZERO && limits.has_shared() && is_within_reach;
+    let mut advance = pin!(maybe_done(advance(host, &ask.id, statement, limits, wish)));
+    let mut verdict = pin!(client::state(host, statement));
+    let verdict = if may_need_advance && !deployment.leaseholders.includes(user, agent, asked_at) {
+        match select(&mut verdict, &mut advance).await {
+            Either::Left((verdict, _)) => verdict,
+            Either::Right(_) => verdict.await,
+        }
+    } else {
+        verdict.await
+    };
+
+    let granted = match verdict? {
+        Verdict::Noted => return Ok(claim),
+        Verdict::OverQuota => return Err(over_quota(statement).into()),
+        Verdict::Short(shortage) => return Err(refusal(shortage, "Your", asked_at)),
+        Verdict::Granted(granted) if !ask.depends_on_advance.get() => granted,
+        Verdict::Granted(allowed) | Verdict::NeedsAdvance(allowed) => {
+            deployment.leaseholders.forget(user, agent);
+            advance.as_mut().await;
+            allowed.min(advance.take_output().unwrap_or(Err(Refusal::Busy))?)
+        }
+    };
+    if !statement.is_urgent() && granted > Tokens::ZERO {
+        deployment.leaseholders.note(user, agent, asked_at);
+    }
+    claim.lease = Some(HeldLease::new(statement.listing.usage.total_tokens, wish.held + granted, limits, asked_at));
+    Ok(claim)
+}
+
+async fn advance(
+    host: &dyn Host,
+    id: &str,
+    Statement { user, listing, .. }: &Statement,
+    limits: Limits,
+    wish: Wish,
+) -> Result<Tokens, Refusal> {
     let request = AdvanceRequest {
+        id: id.to_owned(),
         agent: listing.entry.agent.clone(),
         limits,
+        user_key: user.key(),
         kind: user.kind,
-        conversation_key: user.conversation_key(&listing.entry.id),
-        spent: listing.usage.total_tokens,
+        conversation_id: listing.entry.id.clone(),
         wish,
     };
     match client::advance(host, &request).await {

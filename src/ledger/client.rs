@@ -13,7 +13,9 @@ use baton_protocol::usage::Tokens;
 use serde::de::DeserializeOwned;
 
 use super::lease::Shortage;
-use super::message::{AdvanceRequest, MESSAGE_BYTES, Message, Page, Recalled, Statement, Summary, UsageQuery, Verdict};
+use super::message::{
+    AdvanceRequest, Draw, MESSAGE_BYTES, Message, Page, Recall, Recalled, Statement, Summary, UsageQuery, Verdict,
+};
 use super::rows::Listing;
 use crate::command::{self, Action};
 use crate::platform::Host;
@@ -22,7 +24,7 @@ use crate::platform::http::{Outgoing, Payload, Via};
 const OPERATOR: &str = "operator";
 const STANDBY: &str = "standby";
 /// Each of these is longer than the next, since a request may wait for a recall, and that for recalls of its own.
-const TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 const USER_RECALL_TIMEOUT: Duration = Duration::from_secs(6);
 const CONVERSATION_RECALL_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -61,7 +63,7 @@ pub(super) async fn draw_from_standby(host: &dyn Host, request: &AdvanceRequest)
     ask(host, STANDBY, &Message::Draw(request.clone())).await
 }
 
-pub(super) async fn close_standby(host: &dyn Host, agent: &str) -> Result<Tokens> {
+pub(super) async fn close_standby(host: &dyn Host, agent: &str) -> Result<Vec<Draw>> {
     let message = Message::CloseStandby { agent: agent.to_owned() };
     exchange(host, to_ledger(STANDBY, &message), USER_RECALL_TIMEOUT).await?
 }
@@ -71,13 +73,18 @@ pub(super) async fn summarise(host: &dyn Host, summary: Summary) -> Result<BTree
     ask(host, OPERATOR, &Message::Summary(summary)).await
 }
 
-pub(super) async fn recall_from_user(host: &dyn Host, user_key: &str, agent: &str) -> Result<Recalled<Summary>> {
-    let message = Message::Recall { agent: agent.to_owned() };
-    exchange(host, to_ledger(&name_for_key(user_key), &message), USER_RECALL_TIMEOUT).await?
+pub(super) async fn recall_from_user(host: &dyn Host, recall: Recall) -> Result<Recalled<Summary>> {
+    let ledger = name_for_key(&recall.user_key);
+    exchange(host, to_ledger(&ledger, &Message::Recall(recall)), USER_RECALL_TIMEOUT).await?
 }
 
-pub(super) async fn recall_from_conversation(host: &dyn Host, conversation_key: String) -> Result<Recalled<Listing>> {
-    exchange(host, command::to_object_named(host, conversation_key, Action::Recall), CONVERSATION_RECALL_TIMEOUT).await
+pub(super) async fn recall_from_conversation(
+    host: &dyn Host,
+    conversation_key: String,
+    undecided: Option<String>,
+) -> Result<Recalled<Listing>> {
+    let request = command::to_object_named(host, conversation_key, Action::Recall { undecided });
+    exchange(host, request, CONVERSATION_RECALL_TIMEOUT).await
 }
 
 /// Has a user's ledger send its summary now, and not with its next batch.
@@ -85,8 +92,9 @@ pub async fn send_summary(host: &dyn Host, user: &Identity) -> Result<()> {
     ask(host, &name_for_user(user), &Message::SendSummary).await
 }
 
+/// Removes a conversation that was never stored. If the message is late, it spares one that has been created since.
 pub async fn unlist(host: &dyn Host, user: &Identity, conversation_id: ConversationId) -> Result<()> {
-    ask(host, &name_for_user(user), &Message::Unlist { conversation_id }).await
+    ask(host, &name_for_user(user), &Message::Unlist { conversation_id, created_by: Some(host.now()) }).await
 }
 
 pub async fn list(host: &dyn Host, user: &Identity, page: Page) -> Result<ConversationList> {
@@ -105,7 +113,8 @@ pub async fn usage(host: &dyn Host, user: Option<&Identity>, query: UsageQuery) 
 
 /// Replaces all of one conversation's entries in the operator's list of reviews.
 pub async fn set_reviews(host: &dyn Host, conversation_key: String, reviews: Vec<Review>) -> Result<()> {
-    ask(host, OPERATOR, &Message::SetReviews { conversation: conversation_key, reviews }).await
+    ask(host, OPERATOR, &Message::SetReviews { conversation: conversation_key, reviews, sent_at: Some(host.now()) })
+        .await
 }
 
 pub async fn reviews(host: &dyn Host, page: Page) -> Result<ReviewList> {

@@ -14,7 +14,7 @@ use crate::config::budget::Limits;
 
 const USABLE_FOR: Duration = MINUTE.saturating_mul(15);
 /// A lease is lent on while it is usable, and a request that begins at the last moment may run for an hour.
-const COUNTED_FOR: Duration = MINUTE.saturating_mul(90);
+pub const COUNTED_FOR: Duration = MINUTE.saturating_mul(90);
 /// Leases that lapse within one such period are added up, so that a lender's sums stay small.
 const LAPSE_PERIOD: Duration = MINUTE.saturating_mul(10);
 /// A holder that has said it needs all of its lease is not asked again for this long.
@@ -83,18 +83,14 @@ impl Loan {
         }
     }
 
-    /// Takes another holder's loan into this one.
-    pub fn with(self, other: Self, now: Instant) -> Self {
-        self.granted(self.unspent(now) + other.unspent(now), Tokens::ZERO, now)
-    }
-
     pub fn after_spending(self, tokens: Tokens) -> Self {
         Self { unspent: self.unspent - tokens, needed: self.needed - tokens, ..self }
     }
 
     /// `recalled` is the loan as it was when the recall was sent. A holder that did not reply keeps it all.
     pub fn after_recall(self, recalled: &Self, still_needed: Option<Tokens>, now: Instant) -> Self {
-        if (self.grants, self.lapses_at) != (recalled.grants, recalled.lapses_at) {
+        // The count of grants begins again if a loan is removed and made anew.
+        if (self.grants, self.heard_at) != (recalled.grants, recalled.heard_at) {
             return self;
         }
         let unspent = self.unspent.min(still_needed.unwrap_or(self.unspent));
@@ -128,6 +124,8 @@ pub struct Wish {
     pub needed: Tokens,
     /// This much would spare the holder from asking again soon.
     pub wanted: Tokens,
+    /// The holder's other requests have this much already, and the grant comes on top of it.
+    pub held: Tokens,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -153,8 +151,8 @@ impl Room {
         Self { left: limit.unwrap_or(Tokens(u64::MAX)) - spent, lent }
     }
 
-    pub fn after_spending(self, tokens: Tokens) -> Self {
-        Self { left: self.left - tokens, ..self }
+    pub fn after_lending(self, tokens: Tokens) -> Self {
+        Self { lent: self.lent + tokens, ..self }
     }
 
     pub fn free(self) -> Tokens {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use baton_protocol::admin::{Review, UsageRow};
 use baton_protocol::identity::{Identity, Kind};
 use baton_protocol::ids::ConversationId;
+use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
@@ -23,9 +24,9 @@ pub const MESSAGE_BYTES: usize = 32 * 1024 * 1024;
 pub enum Message {
     // A user's ledger takes these.
     Statement(Box<Statement>),
-    Unlist { conversation_id: ConversationId },
+    Unlist { conversation_id: ConversationId, created_by: Option<Instant> },
     List(Page),
-    Recall { agent: String },
+    Recall(Recall),
     SendSummary,
     Erase,
 
@@ -33,7 +34,7 @@ pub enum Message {
     Summary(Summary),
     Advance(AdvanceRequest),
     AnonymiseUsage(Vec<UsageRow>),
-    SetReviews { conversation: String, reviews: Vec<Review> },
+    SetReviews { conversation: String, reviews: Vec<Review>, sent_at: Option<Instant> },
     Reviews(Page),
     CheckRetention,
 
@@ -72,6 +73,8 @@ pub enum Presence {
 pub struct Upload {
     pub bytes: u64,
     pub quota_mb: u64,
+    /// The files come with the turn that will have this number.
+    pub turn: u64,
 }
 
 impl Statement {
@@ -95,15 +98,48 @@ pub enum Verdict {
 }
 
 /// A conversation asks the operator's ledger for an advance when its user's ledger may have no lease to lend from.
-/// The advance passes to the user's ledger with the summary that first shows the conversation to have spent more.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AdvanceRequest {
+    /// No other request has this id.
+    pub id: String,
     pub agent: String,
     pub limits: Limits,
+    pub user_key: String,
     pub kind: Kind,
-    pub conversation_key: String,
-    pub spent: Tokens,
+    pub conversation_id: ConversationId,
     pub wish: Wish,
+}
+
+impl AdvanceRequest {
+    pub fn granted(&self, tokens: Tokens, at: Instant) -> Advance {
+        Advance { conversation_id: self.conversation_id.clone(), tokens, at }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Advance {
+    pub conversation_id: ConversationId,
+    pub tokens: Tokens,
+    pub at: Instant,
+}
+
+/// A draw is an advance that the standby ledger gave.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Draw {
+    pub user_key: String,
+    pub kind: Kind,
+    pub advance: Advance,
+}
+
+/// The operator's ledger asks a user's for all that the user is not using, whether it was leased or advanced.
+#[derive(Serialize, Deserialize)]
+pub struct Recall {
+    pub user_key: String,
+    pub agent: String,
+    /// The user's ledger may not yet have heard of these advances.
+    pub advances: BTreeMap<ConversationId, Tokens>,
+    /// The request for an advance that has this id is waiting for the recall, and has been granted nothing.
+    pub undecided: Option<String>,
 }
 
 /// A summary is a batch of all that a user's ledger has to tell the operator's.
@@ -117,8 +153,6 @@ pub struct Summary {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AgentSummary {
     pub limits: Limits,
-    /// These conversations have spent since the last summary, and now have these totals.
-    pub spenders: BTreeMap<ConversationId, Tokens>,
     pub wanted: Tokens,
 }
 
@@ -128,6 +162,8 @@ pub struct Recalled<Account> {
     /// This is None if the holder has nothing stored.
     pub account: Option<Account>,
     pub still_needed: Tokens,
+    /// A conversation needs this much more, but only if the advance that is waiting for the recall is granted.
+    pub undecided: Tokens,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

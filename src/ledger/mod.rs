@@ -3,6 +3,7 @@
 
 mod books;
 pub mod borrowing;
+pub mod claims;
 pub mod client;
 mod lease;
 mod message;

@@ -51,9 +51,11 @@ async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
         || books.write(|batch| retention::check(store, batch, &books.deployment.config, books.host.now()));
     Ok(match message {
         Message::Statement(statement) => ok(statements::receive(books, *statement).await?),
-        Message::Unlist { conversation_id } => ok(account::edit(books, |edit| edit.remove(&conversation_id))?),
+        Message::Unlist { conversation_id, created_by } => {
+            ok(account::edit(books, |edit| edit.unlist(&conversation_id, created_by))?)
+        }
         Message::List(page) => ok(list::page(store, &account::load(store)?.recent, &page)?),
-        Message::Recall { agent } => ok(summaries::give_back_lease(books, &agent).await?),
+        Message::Recall(recall) => ok(summaries::give_back_lease(books, &recall).await?),
         Message::SendSummary => ok(summaries::send(books).await?),
         Message::Erase => ok(account::erase(books).await?),
 
@@ -67,9 +69,11 @@ async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
             lending::forget_user(books, batch, &rows)?;
             usage::anonymise(store, batch, &rows)
         })?),
-        Message::SetReviews { conversation, reviews } => {
-            ok(books.write(|batch| reviews::replace(store, batch, &conversation, reviews))?)
-        }
+        Message::SetReviews { conversation, reviews, sent_at } => ok(books.write(|batch| {
+            let now = books.host.now();
+            reviews::ensure_in_order(store, batch, &conversation, sent_at.unwrap_or(now), now)?;
+            reviews::replace(store, batch, &conversation, reviews)
+        })?),
         Message::Reviews(page) => ok(reviews::page(store, &page)?),
         Message::CheckRetention => ok(check_retention()?),
 

@@ -7,7 +7,11 @@ use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
 use super::books::Books;
-use super::message::AdvanceRequest;
+use super::lease::COUNTED_FOR;
+use super::message::{AdvanceRequest, Draw};
+
+/// The draws share one row, which must stay small enough to write with each of them.
+const MOST_DRAWS: usize = 5000;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Day {
@@ -15,6 +19,18 @@ struct Day {
     drawn: Tokens,
     drawn_by_visitors: Tokens,
     is_closed: bool,
+    /// The operator's ledger may not yet have heard how these were spent.
+    draws: Vec<Draw>,
+}
+
+impl Day {
+    fn add(&mut self, draw: Draw) {
+        self.drawn = self.drawn + draw.advance.tokens;
+        if draw.kind == Kind::Visitor {
+            self.drawn_by_visitors = self.drawn_by_visitors + draw.advance.tokens;
+        }
+        self.draws.push(draw);
+    }
 }
 
 pub fn share_of(Tokens(limit): Tokens) -> Tokens {
@@ -22,10 +38,15 @@ pub fn share_of(Tokens(limit): Tokens) -> Tokens {
 }
 
 fn edit<T>(books: &Books, agent: &str, change: impl FnOnce(&mut Day) -> T) -> Result<T> {
-    let (key, today) = (format!("standby/{agent}"), books.host.now().utc_day());
+    let (key, now) = (format!("standby/{agent}"), books.host.now());
     books.write(|batch| {
-        let stored = books.store.get::<Day>(&key)?.filter(|stored| stored.day == today);
-        let mut day = stored.unwrap_or(Day { day: today, ..Day::default() });
+        let mut day = books.store.get::<Day>(&key)?.unwrap_or_default();
+        day.draws.retain(|draw| now < draw.advance.at + COUNTED_FOR);
+        if day.day != now.utc_day() {
+            // What was drawn late yesterday may be counted as today's spending.
+            let yesterday = std::mem::replace(&mut day, Day { day: now.utc_day(), ..Day::default() });
+            yesterday.draws.into_iter().for_each(|draw| day.add(draw));
+        }
         let value = change(&mut day);
         batch.put(&key, &day);
         Ok(value)
@@ -33,27 +54,24 @@ fn edit<T>(books: &Books, agent: &str, change: impl FnOnce(&mut Day) -> T) -> Re
 }
 
 /// Gives just what the request needs, or None. The standby never hears what was spent, so nothing comes back to it.
-pub fn draw(
-    books: &Books,
-    AdvanceRequest { agent, limits, kind, wish, .. }: &AdvanceRequest,
-) -> Result<Option<Tokens>> {
+pub fn draw(books: &Books, request: &AdvanceRequest) -> Result<Option<Tokens>> {
+    let AdvanceRequest { agent, limits, user_key, kind, wish, .. } = request;
     edit(books, agent, |day| {
-        let drawn = day.drawn + wish.needed;
-        let by_visitors = day.drawn_by_visitors + if *kind == Kind::Visitor { wish.needed } else { Tokens::ZERO };
-        let fits = |tokens, limit: Option<Tokens>| limit.is_none_or(|limit| tokens <= share_of(limit));
-        if day.is_closed || !fits(drawn, limits.everyone) || !fits(by_visitors, limits.all_visitors) {
+        let fits = |drawn, limit: Option<Tokens>| limit.is_none_or(|limit| drawn + wish.needed <= share_of(limit));
+        let fits_visitors = *kind != Kind::Visitor || fits(day.drawn_by_visitors, limits.all_visitors);
+        if day.is_closed || day.draws.len() >= MOST_DRAWS || !fits(day.drawn, limits.everyone) || !fits_visitors {
             return None;
         }
-        day.drawn = drawn;
-        day.drawn_by_visitors = by_visitors;
+        let advance = request.granted(wish.needed, books.host.now());
+        day.add(Draw { user_key: user_key.clone(), kind: *kind, advance });
         Some(wish.needed)
     })
 }
 
-/// Gives all that was drawn today.
-pub fn close(books: &Books, agent: &str) -> Result<Tokens> {
+/// Gives the draws that may still be in use.
+pub fn close(books: &Books, agent: &str) -> Result<Vec<Draw>> {
     edit(books, agent, |day| {
         day.is_closed = true;
-        day.drawn
+        day.draws.clone()
     })
 }

@@ -1,6 +1,7 @@
 //! Lends from the budgets that users share.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Add;
 use std::rc::Rc;
 
 use baton_protocol::admin::UsageRow;
@@ -18,7 +19,6 @@ use crate::platform::store::Batch;
 const PARTS: u64 = 16;
 /// A request waits for this many rounds of recalls, and is then told that the budget is busy.
 const RECALL_ROUNDS: u32 = 2;
-const ADVANCES_PER_USER: usize = 1000;
 
 /// Counts a user's summary, and gives their ledger a lease for each agent that it names.
 pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, Tokens>> {
@@ -28,10 +28,14 @@ pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, To
         let Some(asked) = summary.agents.get(agent).filter(|asked| asked.limits.has_shared()) else { return Ok(()) };
         let borrower = pool.borrower(&user.key(), user.kind)?;
         let wish = Wish { wanted: asked.wanted, ..Wish::default() };
-        let offer = pool.room_for(&borrower, asked.limits).offer(wish, borrower.loan.unspent(now), PARTS);
-        let loan = borrower.loan.granted(offer.unwrap_or_default(), Tokens::ZERO, now);
+        // The user's ledger may lend all of its lease beside the advances that it does not know of.
+        let own = borrower.loan.unspent(now);
+        let in_doubt = own.min(borrower.advances_in_doubt(now).into_values().fold(Tokens::ZERO, Add::add));
+        let room = pool.room_for(user.kind, asked.limits, own - in_doubt);
+        let lease = room.offer(wish, own - in_doubt, PARTS).unwrap_or_default();
+        let loan = borrower.loan.granted(in_doubt + lease, Tokens::ZERO, now);
         pool.set_loan(borrower, loan);
-        grants.insert(agent.to_owned(), offer.unwrap_or_default());
+        grants.insert(agent.to_owned(), lease);
         recalls::relieve(books, agent, asked.limits, pool);
         Ok(())
     };
@@ -40,26 +44,20 @@ pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, To
 }
 
 pub async fn advance(books: &Books, request: &AdvanceRequest) -> Result<Result<Tokens, Shortage>> {
-    let AdvanceRequest { agent, limits, kind, conversation_key, spent, wish } = request;
-    let is_short =
-        |pool: &Pool| Ok(pool.room_for(&pool.borrower(conversation_key, *kind)?, *limits).could_use_recall(*wish));
-    if is_short(&Pool::open(&books.store, agent, books.host.now())?)? {
-        recalls::while_short(books, agent, *limits, conversation_key, RECALL_ROUNDS, is_short).await?;
+    let AdvanceRequest { id, agent, limits, user_key, kind, wish, .. } = request;
+    let room = |pool: &Pool| pool.room_for(*kind, *limits, Tokens::ZERO);
+    let is_short = |pool: &Pool| room(pool).could_use_recall(*wish);
+    if is_short(&Pool::open(&books.store, agent, books.host.now())?) {
+        recalls::while_short(books, agent, *limits, Some(id), RECALL_ROUNDS, is_short).await?;
     }
 
     books.write(|batch| {
         let now = books.host.now();
         let mut pool = Pool::open(&books.store, agent, now)?;
-        let mut borrower = pool.borrower(conversation_key, *kind)?;
-        let has_earlier = borrower.loan.unspent(now) > Tokens::ZERO;
-        let before = borrower.spent_before_advance.filter(|_| has_earlier).unwrap_or(*spent).min(*spent);
-        // An earlier advance must go on covering what was spent under it, until the user's ledger reports that.
-        let unreported = *spent - before;
-        let room = pool.room_for(&borrower, *limits).after_spending(unreported);
-        let offer = room.offer(*wish, Tokens::ZERO, PARTS);
+        let offer = room(&pool).offer(*wish, Tokens::ZERO, PARTS);
         if let Ok(granted) = offer {
-            borrower.spent_before_advance = Some(before);
-            let loan = borrower.loan.granted(unreported + granted, unreported + wish.needed, now);
+            let mut borrower = pool.borrower(user_key, *kind)?;
+            let loan = borrower.add_advance(request.granted(granted, now), now);
             pool.set_loan(borrower, loan);
             pool.save(batch)?;
         }
@@ -75,10 +73,7 @@ pub fn forget_user(books: &Books, batch: &mut Batch, usage: &[UsageRow]) -> Resu
             continue;
         }
         let mut pool = Pool::open(&books.store, agent, books.host.now())?;
-        let advances = pool.borrowers(&format!("{}:", user.key()), ADVANCES_PER_USER)?;
-        for borrower in advances.into_iter().chain([pool.borrower(&user.key(), user.kind)?]) {
-            pool.set_loan(borrower, Loan::default());
-        }
+        pool.set_loan(pool.borrower(&user.key(), user.kind)?, Loan::default());
         pool.save(batch)?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The operator's ledger holds what concerns all users. It hears of turns only in batches.
 
+mod borrower;
 pub mod lending;
 mod pool;
 mod recalls;

@@ -8,9 +8,10 @@ use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
+use super::borrower::Borrower;
 use crate::config::budget::Limits;
 use crate::ledger::lease::{Loan, Outstanding, Room};
-use crate::ledger::message::{Page, Summary, UsageQuery};
+use crate::ledger::message::{Draw, Page, Summary, UsageQuery};
 use crate::ledger::{standby, usage};
 use crate::platform::store::{Batch, Store};
 
@@ -31,17 +32,6 @@ struct Sums {
 struct Share {
     spent: Tokens,
     outstanding: Outstanding,
-}
-
-/// A borrower is a user's ledger, or a conversation that has had an advance.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Borrower {
-    /// This is the key of the user, or of the conversation.
-    pub key: String,
-    pub kind: Kind,
-    pub loan: Loan,
-    /// A conversation's advance covers what it spends beyond this total. A user's ledger has none.
-    pub spent_before_advance: Option<Tokens>,
 }
 
 /// This is a pool that is being changed. Nothing is written until it is saved.
@@ -114,9 +104,9 @@ impl<'a> Pool<'a> {
         [room(limits.everyone, &self.sums.everyone), room(limits.all_visitors, &self.sums.visitors)]
     }
 
-    pub fn room_for(&self, borrower: &Borrower, limits: Limits) -> Room {
-        let [everyone, visitors] = self.rooms(limits, borrower.loan.unspent(self.now));
-        if borrower.kind == Kind::Visitor { everyone.within(visitors) } else { everyone }
+    pub fn room_for(&self, kind: Kind, limits: Limits, own: Tokens) -> Room {
+        let [everyone, visitors] = self.rooms(limits, own);
+        if kind == Kind::Visitor { everyone.within(visitors) } else { everyone }
     }
 
     fn loan_key(&self, key: &str) -> String {
@@ -129,17 +119,12 @@ impl<'a> Pool<'a> {
             Some(changed) => Some(changed.clone()),
             None => self.store.get(&self.loan_key(key))?,
         };
-        Ok(known.unwrap_or_else(|| Borrower {
-            key: key.to_owned(),
-            kind,
-            loan: Loan::default(),
-            spent_before_advance: None,
-        }))
+        Ok(known.unwrap_or_else(|| Borrower::new(key, kind)))
     }
 
-    /// Gives some of the borrowers whose keys begin with `prefix`, as they are stored.
-    pub fn borrowers(&self, prefix: &str, limit: usize) -> Result<Vec<Borrower>> {
-        let rows = self.store.scan::<Borrower>(&self.loan_key(prefix), &self.loan_key(&format!("{prefix}~")), limit)?;
+    /// Gives some of the borrowers, as they are stored.
+    pub fn borrowers(&self, limit: usize) -> Result<Vec<Borrower>> {
+        let rows = self.store.scan::<Borrower>(&self.loan_key(""), &self.loan_key("~"), limit)?;
         Ok(rows.into_iter().map(|(_, borrower)| borrower).collect())
     }
 
@@ -154,25 +139,22 @@ impl<'a> Pool<'a> {
         self.sums.is_standby_closed
     }
 
-    /// What the standby lent cannot be recalled, so it is counted until it lapses.
-    pub fn close_standby(&mut self, drawn: Tokens) {
-        let (now, loan) = (self.now, Loan::default().granted(drawn, drawn, self.now));
-        self.shares(Kind::Visitor).for_each(|share| share.outstanding.replace(&Loan::default(), &loan, now));
+    /// What the standby lent joins its borrowers' loans, where a recall can correct it.
+    pub fn close_standby(&mut self, draws: Vec<Draw>) -> Result<()> {
+        for Draw { user_key, kind, advance } in draws {
+            let mut borrower = self.borrower(&user_key, kind)?;
+            let loan = borrower.add_advance(advance, self.now);
+            self.set_loan(borrower, loan);
+        }
         self.sums.is_standby_closed = true;
+        Ok(())
     }
 
     /// Counts what a user's summary adds to the stored usage, which the caller must then replace with it.
     pub fn hear(&mut self, summary: &Summary) -> Result<()> {
-        let (user, agent, now) = (&summary.user, self.agent, self.now);
+        let (user, agent) = (&summary.user, self.agent);
         let borrower = self.borrower(&user.key(), user.kind)?;
         let mut loan = borrower.loan;
-        for (id, total) in summary.agents.get(self.agent).iter().flat_map(|agent| &agent.spenders) {
-            let conversation = self.borrower(&user.conversation_key(id), user.kind)?;
-            if conversation.spent_before_advance.is_some_and(|before| before < *total) {
-                loan = loan.with(conversation.loan, now);
-                self.set_loan(conversation, Loan::default());
-            }
-        }
         for row in summary.usage.iter().filter(|row| row.agent == agent) {
             let stored = usage::row(self.store, &row.day, self.agent, Some(user))?;
             let more = row.usage.total_tokens - stored.usage.total_tokens;

@@ -8,11 +8,13 @@ use baton_protocol::time::{Duration, Instant, MINUTE, SECOND};
 use baton_protocol::usage::Tokens;
 use futures::future::{join, join_all};
 
-use super::pool::{self, Borrower, Pool};
+use super::borrower::Borrower;
+use super::pool::{self, Pool};
 use crate::config::budget::Limits;
 use crate::ledger::books::Books;
 use crate::ledger::client;
 use crate::ledger::lease::Room;
+use crate::ledger::message::Recall;
 
 const BORROWERS_SEARCHED: usize = 5000;
 const RECALLS_PER_ROUND: usize = 16;
@@ -21,30 +23,30 @@ const BACKGROUND_ROUNDS: u32 = 100;
 const IDLE_AFTER: Duration = MINUTE.saturating_mul(2);
 const LOOK_FOR_IDLE_EVERY: Duration = SECOND.saturating_mul(20);
 
-/// Recalls loans other than `except`, the oldest first, for as long as that helps and `is_short` holds.
+/// Recalls loans, the oldest first, for as long as that helps and `is_short` holds. `undecided` is the id of the
+/// request for an advance that is waiting for this.
 pub async fn while_short(
     books: &Books,
     agent: &str,
     limits: Limits,
-    except: &str,
+    undecided: Option<&str>,
     rounds: u32,
-    is_short: impl Fn(&Pool) -> Result<bool>,
+    is_short: impl Fn(&Pool) -> bool,
 ) -> Result<()> {
     for _ in 0..rounds {
         let _recalling = books.recalling.lock().await;
         let now = books.host.now();
         let pool = Pool::open(&books.store, agent, now)?;
-        if !is_short(&pool)? {
+        if !is_short(&pool) {
             break;
         }
-        let mut borrowers = oldest_borrowers(&pool, limits, now, now)?;
-        borrowers.retain(|borrower| borrower.key != except);
+        let borrowers = oldest_borrowers(&pool, limits, now, now)?;
         let must_close_standby = !pool.is_standby_closed();
         if borrowers.is_empty() && !must_close_standby {
             break;
         }
         let close = async { if must_close_standby { close_standby(books, agent).await } else { Ok(()) } };
-        let (closed, recalled) = join(close, recall_all(books, agent, &borrowers)).await;
+        let (closed, recalled) = join(close, recall_all(books, agent, &borrowers, undecided)).await;
         closed.and(recalled)?;
     }
     Ok(())
@@ -58,13 +60,13 @@ pub fn relieve(books: &Rc<Books>, agent: &str, limits: Limits, pool: &Pool) {
     // A failure here leaves the loans as they were, and the next request that is short recalls them itself.
     if is_overdrawn(pool) {
         books.host.clone().spawn(Box::pin(async move {
-            while_short(&books, &agent, limits, "", BACKGROUND_ROUNDS, |pool| Ok(is_overdrawn(pool))).await.ok();
+            while_short(&books, &agent, limits, None, BACKGROUND_ROUNDS, is_overdrawn).await.ok();
         }));
     } else if is_crowded && now >= books.looked_for_idle_leases_at.get() + LOOK_FOR_IDLE_EVERY {
         books.looked_for_idle_leases_at.set(now);
         let idle = oldest_borrowers(pool, limits, now - IDLE_AFTER, now).unwrap_or_default();
         books.host.clone().spawn(Box::pin(async move {
-            recall_all(&books, &agent, &idle).await.ok();
+            recall_all(&books, &agent, &idle, None).await.ok();
         }));
     }
 }
@@ -73,7 +75,7 @@ pub fn relieve(books: &Rc<Books>, agent: &str, limits: Limits, pool: &Pool) {
 fn oldest_borrowers(pool: &Pool, limits: Limits, heard_by: Instant, now: Instant) -> Result<Vec<Borrower>> {
     let [everyone, visitors] = pool.rooms(limits, Tokens::ZERO);
     let are_visitors_shorter = visitors.free() < everyone.free();
-    let mut borrowers = pool.borrowers("", BORROWERS_SEARCHED)?;
+    let mut borrowers = pool.borrowers(BORROWERS_SEARCHED)?;
     borrowers.retain(|borrower| borrower.loan.is_worth_recalling(now) && borrower.loan.heard_at() <= heard_by);
     borrowers
         .sort_by_key(|borrower| (are_visitors_shorter && borrower.kind != Kind::Visitor, borrower.loan.heard_at()));
@@ -83,7 +85,7 @@ fn oldest_borrowers(pool: &Pool, limits: Limits, heard_by: Instant, now: Instant
 
 async fn close_standby(books: &Books, agent: &str) -> Result<()> {
     let asked_on = books.host.now().utc_day();
-    let Ok(drawn) = client::close_standby(&*books.host, agent).await else { return Ok(()) };
+    let Ok(draws) = client::close_standby(&*books.host, agent).await else { return Ok(()) };
     let now = books.host.now();
     // The standby opens again at midnight.
     if now.utc_day() != asked_on {
@@ -91,37 +93,32 @@ async fn close_standby(books: &Books, agent: &str) -> Result<()> {
     }
     books.write(|batch| {
         let mut pool = Pool::open(&books.store, agent, now)?;
-        pool.close_standby(drawn);
+        pool.close_standby(draws)?;
         pool.save(batch)
     })
 }
 
-async fn recall_all(books: &Books, agent: &str, borrowers: &[Borrower]) -> Result<()> {
-    join_all(borrowers.iter().map(|borrower| recall(books, agent, borrower))).await.into_iter().collect()
+async fn recall_all(books: &Books, agent: &str, borrowers: &[Borrower], undecided: Option<&str>) -> Result<()> {
+    join_all(borrowers.iter().map(|borrower| recall(books, agent, borrower, undecided))).await.into_iter().collect()
 }
 
-async fn recall(books: &Books, agent: &str, recalled: &Borrower) -> Result<()> {
-    let still_needed = match recalled.spent_before_advance {
-        Some(before) => client::recall_from_conversation(&*books.host, recalled.key.clone()).await.ok().map(|reply| {
-            let spent = reply.account.map(|listing| listing.usage.total_tokens).unwrap_or_default();
-            spent - before + reply.still_needed
-        }),
-        None => recall_from_user(books, agent, &recalled.key).await?,
+async fn recall(books: &Books, agent: &str, recalled: &Borrower, undecided: Option<&str>) -> Result<()> {
+    let recall = Recall {
+        user_key: recalled.key.clone(),
+        agent: agent.to_owned(),
+        advances: recalled.advances_in_doubt(books.host.now()),
+        undecided: undecided.map(str::to_owned),
     };
+    let reply = client::recall_from_user(&*books.host, recall).await.ok();
+    let now = books.host.now();
+    if let Some(summary) = reply.as_ref().and_then(|reply| reply.account.as_ref()) {
+        books.write(|batch| pool::count_summary(&books.store, batch, summary, now, |_, _| Ok(())))?;
+    }
     books.write(|batch| {
-        let now = books.host.now();
         let mut pool = Pool::open(&books.store, agent, now)?;
         let borrower = pool.borrower(&recalled.key, recalled.kind)?;
-        let loan = borrower.loan.after_recall(&recalled.loan, still_needed, now);
+        let loan = borrower.loan.after_recall(&recalled.loan, reply.map(|reply| reply.still_needed), now);
         pool.set_loan(borrower, loan);
         pool.save(batch)
     })
-}
-
-async fn recall_from_user(books: &Books, agent: &str, user_key: &str) -> Result<Option<Tokens>> {
-    let Ok(reply) = client::recall_from_user(&*books.host, user_key, agent).await else { return Ok(None) };
-    if let Some(summary) = &reply.account {
-        books.write(|batch| pool::count_summary(&books.store, batch, summary, books.host.now(), |_, _| Ok(())))?;
-    }
-    Ok(Some(reply.still_needed))
 }

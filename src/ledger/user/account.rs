@@ -12,6 +12,7 @@ use baton_protocol::usage::Tokens;
 use serde::{Deserialize, Serialize};
 
 use super::list::{self, Listed};
+use super::uploads::Uploads;
 use crate::config::budget::Limits;
 use crate::ledger::books::Books;
 use crate::ledger::lease::{HeldLease, Loan, Outstanding, Room};
@@ -31,6 +32,7 @@ pub struct Account {
     /// The conversation that was heard from last is at the end.
     pub recent: Vec<Listed>,
     pub file_bytes: u64,
+    pub uploads: Uploads,
     pub tallies: Vec<Tally>,
     pub agents: BTreeMap<String, AgentAccount>,
     pub summarised_at: Instant,
@@ -58,7 +60,6 @@ pub struct AgentAccount {
     pub lease: HeldLease,
     /// This counts the recalls of that lease, so that a grant which was under way at the time is not used.
     pub recalls: u32,
-    pub spenders: BTreeMap<ConversationId, Tokens>,
 }
 
 impl Account {
@@ -138,7 +139,16 @@ impl Edit<'_, '_> {
         Ok(())
     }
 
-    pub fn remove(&mut self, id: &ConversationId) -> Result<()> {
+    /// Removes a conversation that is gone, unless the one that is listed under its id was created later.
+    pub fn unlist(&mut self, id: &ConversationId, created_by: Option<Instant>) -> Result<()> {
+        if self.look_up(id)?.zip(created_by).is_some_and(|(listed, by)| listed.entry().created_at > by) {
+            return Ok(());
+        }
+        self.account.uploads.release(id);
+        self.remove(id)
+    }
+
+    fn remove(&mut self, id: &ConversationId) -> Result<()> {
         let listed = match self.account.recent.iter().position(|listed| listed.entry().id == *id) {
             Some(place) => self.account.recent.remove(place),
             None => {
@@ -172,11 +182,10 @@ impl Edit<'_, '_> {
         if usage.total_tokens > Tokens::ZERO {
             let standing = self.agent(&agent);
             standing.spent = standing.spent + usage.total_tokens;
-            standing.spenders.insert(new.entry.id.clone(), known.usage.total_tokens);
             listed.loan = listed.loan.after_spending(usage.total_tokens);
-            listed.is_advanced = false;
         }
         if new.revision >= known.revision {
+            self.account.uploads.hear(new, self.now);
             *known = Listing { turns: known.turns, usage: known.usage, ..new.clone() };
         }
         Ok(Some(listed))

@@ -20,9 +20,6 @@ pub struct Listed {
     pub listing: Listing,
     #[serde(default)]
     pub loan: Loan,
-    /// The operator's ledger has lent the conversation these same tokens as an advance, and counts them itself.
-    #[serde(default)]
-    pub is_advanced: bool,
     #[serde(default)]
     pub is_hidden: bool,
     /// Format 1 counted the latest usage under this day, and may not have passed that row on to the operator.
@@ -32,7 +29,7 @@ pub struct Listed {
 
 impl Listed {
     pub fn new(listing: Listing) -> Self {
-        Self { listing, loan: Loan::default(), is_advanced: false, is_hidden: false, counted_on: None }
+        Self { listing, loan: Loan::default(), is_hidden: false, counted_on: None }
     }
 
     pub fn entry(&self) -> &ListEntry {

@@ -5,3 +5,4 @@ pub mod list;
 mod recalls;
 pub mod statements;
 pub mod summaries;
+mod uploads;

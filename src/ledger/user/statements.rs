@@ -37,7 +37,7 @@ async fn answer_at_once(books: &Books, statement: &Statement) -> Result<Verdict>
     if let Some(verdict) = answer(true)? {
         return Ok(verdict);
     }
-    recalls::recall(books, &entry.agent, Some(&entry.id)).await?;
+    recalls::make_room(books, &entry.agent, &entry.id).await?;
     Ok(answer(false)?.unwrap_or(Verdict::Noted))
 }
 
@@ -63,7 +63,7 @@ async fn answer_at_leisure(books: &Books, statement: &Statement) -> Result<Verdi
         verdict = summaries::send_and_then(books, renew).await?.1;
     }
     if is_overdrawn {
-        recalls::recall(books, &entry.agent, Some(&entry.id)).await?;
+        recalls::make_room(books, &entry.agent, &entry.id).await?;
     }
     Ok(verdict)
 }
@@ -71,7 +71,10 @@ async fn answer_at_leisure(books: &Books, statement: &Statement) -> Result<Verdi
 /// A new conversation is not yet kept, since it must not be listed if it is refused.
 fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
     let entry = &statement.listing.entry;
-    if statement.presence != Presence::New && edit.look_up(&entry.id)?.is_none() {
+    let listed_since = edit.look_up(&entry.id)?.map(|listed| listed.entry().created_at);
+    // A first statement may be repeated, or arrive after its sender has given up and the id has been used again.
+    let is_new = statement.presence == Presence::New && listed_since < Some(entry.created_at);
+    if !is_new && listed_since != Some(entry.created_at) {
         return Ok(None);
     }
     edit.account.user = Some(statement.user.clone());
@@ -79,14 +82,14 @@ fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
     let standing = edit.agent(&entry.agent);
     standing.limits = limits;
     standing.wanted = wish.wanted;
-    if statement.presence == Presence::New {
-        edit.remove(&entry.id)?;
+    if is_new {
+        edit.unlist(&entry.id, None)?;
         return Ok(Some(Listed::new(statement.listing.clone())));
     }
 
     let Some(mut listed) = edit.hear(&statement.listing)? else { return Ok(None) };
     if statement.presence == Presence::Deleted {
-        edit.remove(&entry.id)?;
+        edit.unlist(&entry.id, None)?;
         return Ok(None);
     }
     listed.is_hidden |= statement.presence == Presence::Hidden;
@@ -97,22 +100,25 @@ fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
 /// Gives None if other conversations should first be asked to give back what they do not need.
 fn decide(edit: &mut Edit, statement: &Statement, mut listed: Listed, may_recall: bool) -> Result<Option<Verdict>> {
     if let Some(upload) = statement.upload {
-        if edit.account.file_bytes + upload.bytes > upload.quota_mb.saturating_mul(1 << 20) {
+        let taken = edit.account.file_bytes + edit.account.uploads.held_for_others(&listed.entry().id, edit.now);
+        if taken + upload.bytes > upload.quota_mb.saturating_mul(1 << 20) {
             return Ok(Some(Verdict::OverQuota));
         }
-        listed.listing.file_bytes += upload.bytes;
     }
     let mut verdict = Verdict::Noted;
     if let Some((_, wish)) = statement.lease {
         let own = listed.loan.unspent(edit.now);
         let room = edit.room(&listed.entry().agent, own)?;
-        if may_recall && room.could_use_recall(wish) && room.lent > Tokens::ZERO {
+        if may_recall && room.after_lending(wish.held).could_use_recall(wish) && room.lent > Tokens::ZERO {
             return Ok(None);
         }
-        verdict = match room.offer(wish, own, PARTS) {
+        verdict = match room.after_lending(wish.held).offer(wish, own - wish.held, PARTS) {
             Ok(allowed) => lend(edit, &mut listed, wish, allowed, room.lent),
             Err(shortage) => return Ok(Some(Verdict::Short(shortage))),
         };
+    }
+    if let Some(upload) = statement.upload {
+        edit.account.uploads.hold(&statement.listing, upload, edit.now);
     }
     edit.keep(listed)?;
     Ok(Some(verdict))
@@ -122,14 +128,13 @@ fn decide(edit: &mut Edit, statement: &Statement, mut listed: Listed, may_recall
 fn lend(edit: &mut Edit, listed: &mut Listed, wish: Wish, allowed: Tokens, lent_to_others: Tokens) -> Verdict {
     let now = edit.now;
     let standing = edit.agent(&listed.entry().agent);
-    let leased = standing.lease.left(standing.spent, standing.limits, now) - lent_to_others;
+    let leased = standing.lease.left(standing.spent, standing.limits, now) - lent_to_others - wish.held;
     let covered = if standing.limits.has_shared() { allowed.min(leased) } else { allowed };
-    if covered < wish.needed {
-        listed.loan = listed.loan.granted(allowed, wish.needed, now);
-        listed.is_advanced = true;
-        return Verdict::NeedsAdvance(allowed);
-    }
-    listed.loan = listed.loan.granted(covered, wish.needed, now);
-    listed.is_advanced &= covered == Tokens::ZERO;
-    Verdict::Granted(covered)
+    let (lent, verdict) = if covered < wish.needed {
+        (allowed, Verdict::NeedsAdvance(allowed))
+    } else {
+        (covered, Verdict::Granted(covered))
+    };
+    listed.loan = listed.loan.granted(wish.held + lent, wish.held + wish.needed, now);
+    verdict
 }

@@ -9,7 +9,7 @@ use super::recalls;
 use crate::ledger::books::Books;
 use crate::ledger::client;
 use crate::ledger::lease::HeldLease;
-use crate::ledger::message::{AgentSummary, Recalled, Summary};
+use crate::ledger::message::{AgentSummary, Recall, Recalled, Summary};
 
 impl AgentAccount {
     /// This much covers the conversations' loans, and one more conversation.
@@ -34,7 +34,6 @@ fn summary_of(account: &Account, now: Instant) -> Option<Summary> {
     let active = account.agents.iter().filter(|(name, _)| usage.iter().any(|row| row.agent == **name));
     let summarise = |standing: &AgentAccount| AgentSummary {
         limits: standing.limits,
-        spenders: standing.spenders.clone(),
         // Asking for twice as much makes top-ups ever rarer for a user who stays busy.
         wanted: standing.comfortable_lease(now) + standing.comfortable_lease(now),
     };
@@ -68,7 +67,6 @@ pub async fn send_and_then<T>(
             }
             for (name, told) in before.agents.iter().filter(|(name, _)| summary.agents.contains_key(*name)) {
                 let standing = edit.agent(name);
-                standing.spenders.retain(|id, total| told.spenders.get(id) != Some(total));
                 if let Some(granted) = grants.get(name).filter(|_| standing.recalls == told.recalls) {
                     standing.lease = HeldLease::new(told.spent, *granted, told.limits, asked_at);
                 }
@@ -92,19 +90,15 @@ pub async fn send_when_due(books: &Books) -> Result<()> {
 }
 
 /// Gives up the account's lease, and whatever the user's conversations can spare of theirs.
-pub async fn give_back_lease(books: &Books, agent: &str) -> Result<Recalled<Summary>> {
+pub async fn give_back_lease(books: &Books, recall: &Recall) -> Result<Recalled<Summary>> {
     account::edit(books, |edit| {
-        if let Some(standing) = edit.account.agents.get_mut(agent) {
+        if let Some(standing) = edit.account.agents.get_mut(&recall.agent) {
             standing.lease = HeldLease::default();
             standing.recalls = standing.recalls.wrapping_add(1);
         }
         Ok(())
     })?;
-    recalls::recall(books, agent, None).await?;
-
-    let (account, now) = (account::load(&books.store)?, books.host.now());
-    let lent = account.agents.get(agent).map(|standing| standing.outstanding.total(now)).unwrap_or_default();
-    let advanced = account.recent.iter().filter(|listed| listed.is_advanced && listed.entry().agent == agent);
-    let still_needed = advanced.fold(lent, |rest, listed| rest - listed.loan.unspent(now));
-    Ok(Recalled { account: summary_of(&account, now), still_needed })
+    let still_needed = recalls::for_operator(books, recall).await?;
+    let account = summary_of(&account::load(&books.store)?, books.host.now());
+    Ok(Recalled { account, still_needed, undecided: Tokens::ZERO })
 }

@@ -55,7 +55,7 @@ pub fn close(t: &mut Transition, request: &mut Request, closing: Closing) -> Usa
             end.status = reply.status();
             end.reason = reply.incomplete.clone();
             end.item_types = reply.item_types.clone();
-            end.usage = reply.usage.unwrap_or(estimate);
+            end.usage = reply.usage.unwrap_or(end.usage);
         }
         Closing::Fault(fault) => {
             let Fault { code, http_status, provider_code, message, .. } = fault.clone();

@@ -61,7 +61,7 @@ pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageErr
         let needed = plan.input_tokens + output;
         if t.turn.usage.total_tokens + needed <= t.usage_ceiling {
             t.turn.work.reservation = Some(needed);
-        } else if t.turn.work.reservation.is_none_or(|reserved| reserved < plan.input_tokens) {
+        } else if t.turn.work.reservation.is_none_or(|reserved| reserved < needed) {
             t.turn.work.reservation = None;
             t.run(Task::Reserve(plan.input_tokens));
             return Ok(Next::Rest(Phase::Preparing(attempt)));
