@@ -4,7 +4,7 @@ use baton_engine::trace::TraceEntry;
 use baton_engine::{Agent, Commit, Effect, Input, Refusal, Start, Surroundings, Task, Turn};
 use baton_protocol::error::Error;
 use baton_protocol::event::{Need, Status};
-use baton_protocol::ids::{FileId, TurnId};
+use baton_protocol::ids::{FileId, TurnId, TurnNumber};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Usage;
 
@@ -115,6 +115,22 @@ impl<'a, 'data> Change<'a, 'data> {
         let commit = turn.handle(input, Surroundings { now: self.now, agent, past: &past, leased })?;
         latest.was_interrupted = false;
         Ok(self.apply(commit, usage_before)?)
+    }
+
+    /// Counts what the last request of a stopped turn went on to use. The turn's trace shows it too, if that still exists.
+    pub fn count_late_usage(&mut self, turn: TurnNumber, more: Usage) -> Result<(), Error> {
+        let record = self.state.record.edit();
+        record.usage += more;
+        record.revise(self.now);
+        let add = |row: &mut TurnRow| row.trace.requests.last_mut().into_iter().for_each(|last| last.usage += more);
+        if let Some(latest) = self.state.latest.as_mut().filter(|latest| latest.row.turn.number == turn) {
+            add(latest.row.edit());
+        } else if !self.state.record.is_deleted() {
+            let mut row = TurnRow::load(&self.services.store, turn)?;
+            add(&mut row);
+            self.batch.put(&keys::turn(turn), &row);
+        }
+        Ok(())
     }
 
     fn apply(&mut self, commit: Commit, usage_before: Usage) -> Result<(), Error> {

@@ -210,10 +210,11 @@ impl Driver {
         // The runtime itself holds a request back until the commit is durable, so asking need not wait here.
         let must_wait = !matches!(task, Task::Ask(_));
         let arrivals = assistant::perform(assistant.clone(), task, &turn.work.speaker);
-        let (driver, output) = (self.clone(), assistant.settings().reserved_output.unwrap_or_default());
+        let (driver, turn) = (self.clone(), turn.number);
+        let output = assistant.settings().reserved_output.unwrap_or_default();
         self.services.host.spawn(Box::pin(async move {
             if !must_wait || driver.until_durable().await.is_ok() {
-                driver.follow_task(arrivals, registration, late_usage, output).await;
+                driver.follow_task(arrivals, registration, late_usage, turn, output).await;
             }
         }));
     }
@@ -223,6 +224,7 @@ impl Driver {
         mut arrivals: LocalBoxStream<'static, Arrival>,
         registration: AbortRegistration,
         mut late_usage: Option<LateUsage>,
+        turn: TurnNumber,
         reserved_output: Tokens,
     ) {
         // A request that is stopped before it is first polled has not been sent, and never will be.
@@ -241,13 +243,9 @@ impl Driver {
         self.requests_being_measured.update(|count| count + 1);
         let more = late_usage.beyond_what_was_counted(arrivals).await;
         self.requests_being_measured.update(|count| count.saturating_sub(1));
-        let count_it = |change: &mut Change| {
-            let record = change.state.record.edit();
-            record.usage += more;
-            record.revise(change.now);
-            Ok(())
-        };
-        self.commit(count_it).ok();
+        if self.commit(|change| Ok(change.count_late_usage(turn, more)?)).is_ok() {
+            self.until_durable().await.ok();
+        }
     }
 
     fn start_reserving(self: &Rc<Self>, state: &State, input: Tokens, registration: AbortRegistration) {
