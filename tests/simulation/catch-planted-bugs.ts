@@ -13,11 +13,11 @@ for (const path of ["Cargo.toml", "Cargo.lock", "src", "crates", "tests/simulati
 }
 
 const missed = [];
-for (const { name, file, sound, faulty, caught } of BUGS) {
+for (const { name, file, sound, faulty, caught, simulation = "no_conversation" } of BUGS) {
   const source = readFileSync(join(copy, file), "utf8");
   assert.ok(source.includes(sound), `${file} no longer has ${sound}`);
   writeFileSync(join(copy, file), source.replace(sound, faulty));
-  const { stdout, stderr } = spawnSync("cargo", ["test", "--test", "simulation", "no_conversation"], {
+  const { stdout, stderr } = spawnSync("cargo", ["test", "--test", "simulation", simulation], {
     cwd: copy,
     env: { ...process.env, SEED: "0", RUNS: "10000" },
     encoding: "utf8",

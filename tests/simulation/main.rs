@@ -1,6 +1,8 @@
 //! Runs all of Baton but `src/edge/` natively, in virtual time, against a world that fails at random: the provider, the tools, KV,
 //! storage, the connection, and the object itself after any write. A seed decides everything.
 //!
+//! One simulation follows a single conversation closely. The other, in `spending`, follows the budgets of many.
+//!
 //! `RUNS=100000 cargo test --release --test simulation` is the long run, and `SEED=7 RUNS=1` repeats one.
 #![cfg(test)]
 
@@ -20,6 +22,7 @@ mod retention;
 mod run;
 mod scripted;
 mod seeds;
+mod spending;
 mod tools;
 mod user;
 mod world;

@@ -51,7 +51,7 @@ impl Object {
         matches!(self.name, Name::Ledger(_))
     }
 
-    /// Reading rows does not wake the object, and so cannot hide that it was stuck.
+    /// Gives the rows in the order of their keys. Reading them does not wake the object.
     pub fn rows(&self, prefix: &str) -> Vec<Value> {
         let disk = self.disk.borrow();
         let rows = disk.current.rows.iter().filter(|(key, _)| key.starts_with(prefix));

@@ -13,6 +13,7 @@ use crate::client::{CHAT, Client, Tab};
 use crate::clock::{DAY, HOUR};
 use crate::configuration;
 use crate::markers::markers;
+use crate::objects::Name;
 use crate::provider::Provider;
 use crate::world::{FaultRates, World};
 
@@ -138,5 +139,20 @@ fn a_spent_budget_refuses_until_midnight_and_then_starts_afresh() {
         assert_eq!((refusal.status().as_u16(), header(refusal.headers(), "retry-after")), (429, Some("10".to_owned())));
         world.clock.sleep(10 * SECOND).await;
         assert_completed_in_full(&read(&world, post(&client).await).await);
+    });
+}
+
+#[test]
+fn later_turns_within_the_budget_wait_for_no_ledger() {
+    play(json!({ "visitors": true }), 0, async |client, world| {
+        assert_completed_in_full(&read(&world, post(&client).await).await);
+        world.clock.sleep(SECOND).await;
+        let ledgers = world.objects().into_iter().filter(|object| object.is_ledger());
+        let standby = Name::Ledger("standby".to_owned());
+        world.unreachable.replace(ledgers.map(|ledger| ledger.name.clone()).chain([standby]).collect());
+        for _ in 0..3 {
+            assert_completed_in_full(&read(&world, post(&client).await).await);
+        }
+        world.unreachable.take();
     });
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Message, SentTurn, User};
 use crate::client::CHAT;
-use crate::markers::attachment_url;
+use crate::markers::{FILTERED, POISON, attachment_url};
 
 pub async fn send(user: &mut User, turn: &mut SentTurn) {
     let (client, number) = (user.client(), user.turns.len());
@@ -27,9 +27,12 @@ pub async fn send(user: &mut User, turn: &mut SentTurn) {
 
 fn input(user: &User, message: &Message) -> Value {
     let Some(filename) = &message.attachment else { return json!(message.text) };
-    // A message that is sent again names its file by id, unless the file may have been erased.
+    // A message that is sent again names its file by id, unless the file may have been erased. The
+    // files of a rejected message are erased at once.
+    let is_offensive = message.text.contains(POISON) || message.text.contains(FILTERED);
+    let may_be_erased = user.world.erases_text() || is_offensive || user.world.provider.borrow().window < usize::MAX;
     let earlier = message.replaces.map(|index| &user.turns[index]);
-    let unchanged = earlier.filter(|earlier| earlier.message.text == message.text && !user.world.erases_text());
+    let unchanged = earlier.filter(|earlier| earlier.message.text == message.text && !may_be_erased);
     if let Some(Event::TurnStarted { input, .. }) = unchanged.and_then(|earlier| earlier.tab.events.first()) {
         return json!(input);
     }
