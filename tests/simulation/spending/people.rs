@@ -35,12 +35,19 @@ impl Person {
         Name::Conversation(format!("{}:{id}", self.key()))
     }
 
-    /// The message names the latest turn, and so supersedes it if it is still running.
     pub async fn post(&self, id: &str, input: Value) -> Option<Incoming> {
-        let turns = self.client.world.object(&self.conversation(id)).rows("turn/");
-        let latest = turns.into_iter().max_by_key(|row| row["turn"]["number"].as_u64()).unwrap_or_default();
-        let request = json!({ "input": input, "after": latest["turn"]["id"] });
-        self.client.send_once("POST", &format!("/v1/conversations/{id}/turns"), None, &request).await
+        self.client.send_once("POST", &format!("/v1/conversations/{id}/turns"), None, &json!({ "input": input })).await
+    }
+
+    /// A message that is sent through `useChat` supersedes a running turn, where any other is refused.
+    async fn send(&self, id: &str, parts: Vec<Value>) -> Option<Incoming> {
+        let world = &self.client.world;
+        if world.below(2) == 0 {
+            return self.post(id, parts.into()).await;
+        }
+        let message = json!({ "id": format!("m{}", world.clock.next_serial()), "role": "user", "parts": parts });
+        let request = json!({ "id": id, "messages": [message], "trigger": "submit-message" });
+        self.client.send_once("POST", "/v1/ai-sdk/chat", None, &request).await
     }
 
     /// Carries on one conversation. Its id may be used again after it has been deleted.
@@ -53,7 +60,7 @@ impl Person {
                 world.clock.sleep(world.pick(&[HOUR / 3, 2 * HOUR])).await;
                 world.note("lease lapsed");
             }
-            let (reply, ()) = futures::join!(self.post(&id, message(world)), self.perhaps_stop(world, &id));
+            let (reply, ()) = futures::join!(self.send(&id, message(world)), self.perhaps_stop(world, &id));
             let Some(mut reply) = reply else { continue };
             if reply.status() == 200 && was_deleted {
                 world.note("id used again");
@@ -119,13 +126,13 @@ impl Person {
     }
 }
 
-fn message(world: &World) -> Value {
-    let text = WORD.repeat(world.pick(&[5, 5, 100, 700, 2500]));
+fn message(world: &World) -> Vec<Value> {
+    let text = json!({ "type": "text", "text": WORD.repeat(world.pick(&[5, 5, 100, 700, 2500])) });
     if !world.chance(120) {
-        return text.into();
+        return vec![text];
     }
     let filename = if world.chance(200) { JUNK } else { "report.pdf" };
     let data = BASE64_STANDARD.encode(format!("%PDF-{}", "0".repeat(world.below(500) as usize)));
     let url = format!("data:application/pdf;base64,{data}");
-    json!([{ "type": "text", "text": text }, { "type": "file", "filename": filename, "url": url }])
+    vec![text, json!({ "type": "file", "filename": filename, "url": url })]
 }

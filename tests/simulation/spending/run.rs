@@ -121,7 +121,7 @@ fn new_scene(seed: u64) -> Rc<Scene> {
     let world = World::new(random, fault_rates, variables, Provider::default());
     world.trace(&format!("{:?} {}", world.fault_rates, world.agent()));
     if world.chance(400) {
-        world.clock.now.update(|now| now.next_multiple_of(DAY) - world.below(90_000));
+        world.clock.now.update(|now| now.next_multiple_of(DAY) - world.below(world.pick(&[10_000, 90_000])));
     }
 
     let users = (0..1 + world.below(3)).map(|number| format!("user{number}"));
