@@ -126,7 +126,7 @@ pub async fn what_is_left_can_be_spent(scene: &Scene, person: &Person, id: &str)
     let input = WORD.repeat((left - INSTRUCTIONS_TOKENS) as usize);
     let mut reply = person.post(id, input.into()).await.expect("a message failed though nothing was wrong");
     let text = String::from_utf8(reply.body_mut().read(usize::MAX).await.unwrap()).unwrap();
-    let end = &text[text.len().saturating_sub(400)..];
+    let end = text.trim_end().lines().rfind(|line| line.contains('{')).unwrap_or_default();
     assert!(
         text.contains("\"status\":\"completed\""),
         "a hold leaked: {} has {left} left, but got {end}",
