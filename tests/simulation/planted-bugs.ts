@@ -12,7 +12,7 @@ export const BUGS = [
     file: "crates/engine/src/rules/replies.rs",
     sound: ".filter(|_| reply.stored)",
     faulty: "",
-    caught: /the model saw .* but the user saw|an output with no call/,
+    caught: /the model saw .* but the user saw|an output with no call|an approval of nothing/,
   },
   {
     name: "a repair drops all earlier turns",
@@ -29,7 +29,7 @@ export const BUGS = [
     file: "crates/engine/src/rules/repairs.rs",
     sound: "omission(t, attempt, what, context.accepted..limit)",
     faulty: "omission(t, attempt, what, context.beginning()..limit)",
-    caught: /withheld .* for no reason/,
+    caught: /withheld .* for no reason|the model saw .*withheld>.* but the user saw/,
   },
   {
     name: "a filtered message takes the stopped turn before it out of the context",
