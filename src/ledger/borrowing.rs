@@ -73,6 +73,8 @@ async fn ask_once(
     statement: &Statement,
 ) -> Result<Claim, Refusal> {
     let (limits, wish) = statement.lease.unwrap_or_default();
+    // Another ask may yet be refused, so the new lease must not cover it.
+    let already_granted = wish.held - claims.asked_for();
     let (mut claim, ask) = claims.ask(host.nonce(), wish.needed);
     let (user, agent, asked_at) = (&statement.user, &statement.listing.entry.agent, host.now());
 
@@ -105,7 +107,8 @@ async fn ask_once(
     if !statement.is_urgent() && granted > Tokens::ZERO {
         deployment.leaseholders.note(user, agent, asked_at);
     }
-    claim.lease = Some(HeldLease::new(statement.listing.usage.total_tokens, wish.held + granted, limits, asked_at));
+    claim.lease =
+        Some(HeldLease::new(statement.listing.usage.total_tokens, already_granted + granted, limits, asked_at));
     Ok(claim)
 }
 

@@ -49,6 +49,11 @@ impl Claims {
         self.total.get()
     }
 
+    /// Gives the part of the total that no ledger has granted yet.
+    pub(super) fn asked_for(&self) -> Tokens {
+        self.asks.borrow().iter().filter_map(Weak::upgrade).fold(Tokens::ZERO, |sum, ask| sum + ask.tokens)
+    }
+
     /// Claims tokens that the conversation's lease already covers.
     pub fn claim(self: &Rc<Self>, tokens: Tokens) -> Claim {
         self.total.update(|total| total + tokens);
