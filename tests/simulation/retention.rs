@@ -20,10 +20,11 @@ pub async fn change_over_weeks(client: Client, last_turn: Range<u64>) {
         let days = world.pick(&[None, Some(1), Some(3), Some(3), Some(30)]);
         set_days(world, days);
         let deployed_at = world.clock.now.get();
-        // A Worker runs no code when it is deployed. Other users' requests are what tell it of the change.
+        // A Worker runs no code when it is deployed. Other users' requests are what tell it of the change. They
+        // must go on for longer than a late message is waited for.
         for _ in 0..12 {
             client.call("GET", "/health", Value::Null).await;
-            world.clock.sleep(1000).await;
+            world.clock.sleep(20_000).await;
         }
         world.pause(2 * DAY).await;
 
@@ -54,7 +55,8 @@ fn set_days(world: &World, days: Option<u64>) {
 }
 
 async fn make_a_mistake(world: &World) {
-    if world.chance(500) {
+    // A conversation that does not look between two misnamings takes them for one long one.
+    if world.chance(500) || world.happened.borrow().contains("agent misnamed") {
         break_agent(world);
         world.pause(4 * DAY).await;
         assert!(!storage::is_deleted(world), "retention deleted under a broken configuration");
