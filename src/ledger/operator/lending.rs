@@ -43,7 +43,7 @@ pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, To
     Ok(grants)
 }
 
-pub async fn advance(books: &Books, request: &AdvanceRequest) -> Result<Result<Tokens, Shortage>> {
+pub async fn advance(books: &Rc<Books>, request: &AdvanceRequest) -> Result<Result<Tokens, Shortage>> {
     let AdvanceRequest { id, agent, limits, user_key, kind, wish, .. } = request;
     let room = |pool: &Pool| pool.room_for(*kind, *limits, Tokens::ZERO);
     let is_short = |pool: &Pool| room(pool).could_use_recall(*wish);
@@ -60,6 +60,9 @@ pub async fn advance(books: &Books, request: &AdvanceRequest) -> Result<Result<T
             let loan = borrower.add_advance(request.granted(granted, now), now);
             pool.set_loan(borrower, loan);
             pool.save(batch)?;
+        } else if offer == Err(Shortage::UsedUp) && !pool.is_standby_closed() {
+            // The standby does not know what has been spent, and would go on lending from a budget that was lowered.
+            recalls::relieve(books, agent, *limits, &pool);
         }
         Ok(offer)
     })

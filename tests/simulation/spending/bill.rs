@@ -64,6 +64,8 @@ pub struct Line {
     pub has_new_attachment: bool,
     /// Baton hangs up on a probe at its first words.
     pub is_probe: bool,
+    /// The standby ledger allowed the request, and could not know that the budget was already passed.
+    pub was_lent_blindly: bool,
     pub outcome: RefCell<Outcome>,
     pub is_over: Cell<bool>,
 }
@@ -141,6 +143,7 @@ impl Bill {
             estimate: request["input_tokens"].as_u64().unwrap(),
             has_new_attachment: false,
             is_probe: row["turn"]["phase"]["probing"].is_array(),
+            was_lent_blindly: false,
             outcome: RefCell::default(),
             is_over: false.into(),
         })

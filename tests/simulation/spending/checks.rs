@@ -58,7 +58,11 @@ pub fn no_budget_was_passed(scene: &Scene) {
             if spent > limit {
                 scene.world.note("budget passed");
             }
-            assert!(spent <= limit + margin, "the budget of {scope:?} was passed: {spent} of {limit} by {line:?}");
+            let is_excused = line.was_lent_blindly && !matches!(scope, Scope::User(_));
+            assert!(
+                is_excused || spent <= limit + margin,
+                "the budget of {scope:?} was passed: {spent} of {limit} by {line:?}"
+            );
         }
     }
 }

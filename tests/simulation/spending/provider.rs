@@ -99,7 +99,9 @@ pub fn ask(scene: Rc<Scene>, host: &FakeHost, request: Outgoing) -> Pending<Resu
     let line = Bill::stored_request(&object, world.clock.now.get(), scene.limits.get());
     let line = line.expect("a request was sent that was never stored");
     let input = 3 + body.matches(WORD).count() as u64 + ATTACHMENT_TOKENS * body.matches(".pdf").count() as u64;
-    let line = Rc::new(Line { has_new_attachment: input > line.estimate + ATTACHMENT_TOKENS / 2, ..line });
+    let has_new_attachment = input > line.estimate + ATTACHMENT_TOKENS / 2;
+    let was_lent_blindly = scene.blind_borrowers.borrow_mut().remove(&object.name);
+    let line = Rc::new(Line { has_new_attachment, was_lent_blindly, ..line });
     scene.bill.0.borrow_mut().push(line.clone());
     let upsets_before = object.upsets.get();
     let (unread, has_ended) = Default::default();

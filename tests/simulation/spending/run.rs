@@ -17,7 +17,7 @@ use super::{checks, operator};
 use crate::client::{ADMIN_TOKEN, SECRET};
 use crate::clock::{DAY, OUTSIDE};
 use crate::host::FakeHost;
-use crate::objects::Object;
+use crate::objects::{Name, Object};
 use crate::provider::Provider;
 use crate::world::{FaultRates, Observer, World};
 
@@ -30,6 +30,8 @@ pub struct Scene {
     pub bill: Bill,
     /// The standby ledger lent this much after a midnight or a cut in the budget, of which it can know nothing.
     pub lent_blindly: Cell<u64>,
+    /// The next request of each of these conversations rests on such a loan.
+    pub blind_borrowers: RefCell<BTreeSet<Name>>,
     began_on: u64,
     pub is_provider_down: Cell<bool>,
     /// Each person's deleted conversations had this many turns.
@@ -51,6 +53,9 @@ impl Observer for Scene {
             {
                 let tokens = serde_json::from_str::<Value>(reply).unwrap()["Ok"].as_u64();
                 self.lent_blindly.update(|lent| lent + tokens.unwrap_or_default());
+                let draw = serde_json::from_str::<Value>(message).unwrap()["draw"].take();
+                let key = ["user_key", "conversation_id"].map(|part| draw[part].as_str().unwrap()).join(":");
+                self.blind_borrowers.borrow_mut().insert(Name::Conversation(key));
             }
         } else if message.starts_with("{\"recall\"") {
             self.world.note("lease recalled from a user");
@@ -127,9 +132,19 @@ fn new_scene(seed: u64) -> Rc<Scene> {
     let users = (0..1 + world.below(3)).map(|number| format!("user{number}"));
     let visitors = (0..world.below(4)).map(|number| format!("visitor:{number}"));
     let people = users.chain(visitors).map(|subject| Person::new(&world, subject)).collect();
-    let (bill, lent_blindly, is_provider_down, deleted_turns) = Default::default();
+    let (bill, lent_blindly, blind_borrowers, is_provider_down, deleted_turns) = Default::default();
     let (limits, began_on) = (limits.into(), world.clock.now.get() / DAY);
-    let scene = Rc::new(Scene { world, people, limits, bill, lent_blindly, began_on, is_provider_down, deleted_turns });
+    let scene = Rc::new(Scene {
+        world,
+        people,
+        limits,
+        bill,
+        lent_blindly,
+        blind_borrowers,
+        began_on,
+        is_provider_down,
+        deleted_turns,
+    });
     scene.world.observer.replace(Some(scene.clone()));
     scene
 }
