@@ -39,6 +39,8 @@ struct Asking {
     assistant: Rc<Assistant>,
     route: Rc<Route>,
     is_probe: bool,
+    /// Only the end of the reply says what an attachment cost, so such a probe is not hung up on.
+    must_be_measured: bool,
 }
 
 /// The stream gives any amount of progress, and then one input that ends the request.
@@ -47,7 +49,12 @@ pub fn ask(assistant: Rc<Assistant>, ask: Ask) -> LocalBoxStream<'static, Arriva
         let fault = Fault::invalid("the agent no longer has this fallback");
         return stream::iter([Input::Faulted(fault).into()]).boxed_local();
     };
-    let asking = Asking { assistant, route, is_probe: matches!(ask.question, Question::Probe { .. }) };
+    let asking = Asking {
+        assistant,
+        route,
+        is_probe: matches!(ask.question, Question::Probe { .. }),
+        must_be_measured: ask.doubtful_estimate.is_some(),
+    };
     let arrivals = stream::unfold((asking, Stage::Unsent(ask)), async |(asking, stage)| {
         let (arrival, next) = asking.advance(stage).await?;
         Some((arrival, (asking, next)))
@@ -79,10 +86,12 @@ impl Asking {
 
     fn report(&self, mut exchange: Box<Exchange>, advanced: Result<Option<Box<Reply>>, Fault>) -> (Arrival, Stage) {
         let progress = exchange.take_progress();
+        let has_written = !progress.updates.is_empty() || progress.streamed_bytes > 0;
         let next = match advanced {
+            Ok(None) if self.must_be_measured => Stage::Exchanging(exchange),
             // A probe has its answer once the model has begun to write, and the rest would only cost money.
-            Ok(None) | Err(_) if self.is_probe && !progress.updates.is_empty() => Stage::Replied(Box::default()),
-            Ok(Some(reply)) if self.is_probe && !progress.updates.is_empty() => {
+            Ok(None) | Err(_) if self.is_probe && has_written => Stage::Replied(Box::default()),
+            Ok(Some(reply)) if self.is_probe && has_written => {
                 Stage::Replied(Box::new(Reply { usage: reply.usage, ..Reply::default() }))
             }
             Ok(None) => Stage::Exchanging(exchange),

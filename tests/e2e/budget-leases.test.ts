@@ -54,7 +54,8 @@ dailyTest(
     );
     watch.isDown = (ledger) => ledger !== "standby" && !ledger.startsWith("user:");
     const newcomer = () => stage.chat("chat").queue(costing(0, 10_000));
-    for (let turn = 0; turn < 10; turn++) await newcomer().ask();
+    // The standby cannot recall, so a whole reservation must fit in its 100,000 tokens.
+    for (let turn = 0; turn < 9; turn++) await newcomer().ask();
     assert.ok(watch.asked.entries.includes("standby"));
 
     const late = newcomer();

@@ -5,6 +5,7 @@ use baton_protocol::digest::digest;
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::Notice;
 use baton_protocol::usage::{Tokens, Usage};
+use baton_provider::item::Item;
 use baton_provider::prompt::InstructionsAs;
 
 use super::transition::{Conclusion, Next, Transition, Unfinished};
@@ -49,7 +50,9 @@ pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageErr
     };
     let plan = match aside {
         Some((question, input_tokens)) => {
-            Some(Plan { question, input_tokens, has_new_attachment: false, chain_key: None })
+            let has_new_attachment =
+                matches!(&question, Question::Probe { items, .. } if items.iter().any(Item::has_attachment));
+            Some(Plan { question, input_tokens, has_new_attachment, chain_key: None })
         }
         None => plan_step(t, &mut attempt, agent, &route, instructions)?,
     };
