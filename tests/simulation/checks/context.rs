@@ -41,7 +41,7 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
         let Some(mut matched) = match_pieces(world, request, &pieces) else {
             let expected: Vec<_> = pieces.iter().flat_map(|piece| &piece.markers).collect();
             assert!(
-                is_probe(world, turn, request, &pieces, &so_far),
+                is_probe(world, turns, request, &pieces, &so_far),
                 "in turn {} the model saw {:?}, but the user saw {expected:?}",
                 request.turn,
                 request.saw
@@ -68,13 +68,17 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
     }
 }
 
-/// After a refusal Baton may send only the end of the conversation, provided that nobody is shown the reply.
-fn is_probe(world: &World, turn: &Turn, request: &StepRequest, pieces: &[&Piece], so_far: &[Matched]) -> bool {
+/// After a refusal, or two failed turns, Baton may send only the end of the conversation, provided that nobody is shown the reply.
+fn is_probe(world: &World, turns: &[Turn], request: &StepRequest, pieces: &[&Piece], so_far: &[Matched]) -> bool {
+    let turn = &turns[request.turn];
+    let follows_failures = lineage(turns, request.turn)
+        .get(1..3)
+        .is_some_and(|earlier| earlier.iter().all(|index| may_have_failed_by_content(&turns[*index])));
     let follows_refusal = so_far.iter().any(|earlier| earlier.turn == request.turn && !earlier.was_answered);
     let is_shown =
         turn.steps.iter().any(|step| !step.words.is_empty() && step.words.first() == request.first_words.as_ref());
     let is_an_end = (1..=pieces.len()).any(|skipped| match_pieces(world, request, &pieces[skipped..]).is_some());
-    follows_refusal && !is_shown && is_an_end
+    (follows_refusal || follows_failures) && !is_shown && is_an_end
 }
 
 fn match_pieces<'a>(world: &World, request: &StepRequest, pieces: &[&'a Piece]) -> Option<Matched<'a>> {
