@@ -45,7 +45,7 @@ pub async fn erase(received: &Received, user: Identity) -> Result<Erasure> {
     if !conversations_of(host, &user, 1).await?.is_empty() {
         return Ok(Erasure { conversations, done: false });
     }
-    client::send_summary(host, &user).await?;
+    client::send_bulletin(host, &user).await?;
     client::anonymise_usage(host, rows).await?;
     Ok(Erasure { conversations, done: client::erase(host, &user).await? == Erased::Wholly })
 }

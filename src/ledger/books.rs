@@ -17,8 +17,8 @@ pub struct Books {
     pub host: Rc<dyn Host>,
     pub deployment: Rc<Deployment>,
     pub store: Store,
-    /// Summaries leave one at a time, so that none can arrive after the user has been erased.
-    pub summarising: Mutex<()>,
+    /// Bulletins leave one at a time, so that none can arrive after the user has been erased.
+    pub sending_bulletin: Mutex<()>,
     /// Requests that find a budget short take turns to recall, since one recall may make room for them all.
     pub recalling: Mutex<()>,
     pub looked_for_idle_leases_at: Cell<Instant>,
@@ -26,8 +26,8 @@ pub struct Books {
 
 impl Books {
     pub fn new(host: Rc<dyn Host>, deployment: Rc<Deployment>, store: Store) -> Rc<Self> {
-        let (summarising, recalling, looked_for_idle_leases_at) = Default::default();
-        Rc::new(Self { host, deployment, store, summarising, recalling, looked_for_idle_leases_at })
+        let (sending_bulletin, recalling, looked_for_idle_leases_at) = Default::default();
+        Rc::new(Self { host, deployment, store, sending_bulletin, recalling, looked_for_idle_leases_at })
     }
 
     /// A ledger that has never been written to has no format. The rows of format 1 can be read as they are.

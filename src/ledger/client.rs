@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::lease::Shortage;
 use super::message::{
-    AdvanceRequest, Draw, MESSAGE_BYTES, Message, Page, Recall, Recalled, Statement, Summary, UsageQuery, Verdict,
+    AdvanceRequest, Bulletin, Draw, MESSAGE_BYTES, Message, Page, Recall, Recalled, Statement, UsageQuery, Verdict,
 };
 use super::rows::Listing;
 use crate::command::{self, Action};
@@ -69,11 +69,11 @@ pub(super) async fn close_standby(host: &dyn Host, agent: &str) -> Result<Vec<Dr
 }
 
 /// Gives a user's usage to the operator's ledger. The reply is a lease for each agent that has a shared budget.
-pub(super) async fn summarise(host: &dyn Host, summary: Summary) -> Result<BTreeMap<String, Tokens>> {
-    ask(host, OPERATOR, &Message::Summary(summary)).await
+pub(super) async fn post_bulletin(host: &dyn Host, bulletin: Bulletin) -> Result<BTreeMap<String, Tokens>> {
+    ask(host, OPERATOR, &Message::Bulletin(bulletin)).await
 }
 
-pub(super) async fn recall_from_user(host: &dyn Host, recall: Recall) -> Result<Recalled<Summary>> {
+pub(super) async fn recall_from_user(host: &dyn Host, recall: Recall) -> Result<Recalled<Bulletin>> {
     let ledger = name_for_key(&recall.user_key);
     exchange(host, to_ledger(&ledger, &Message::Recall(recall)), USER_RECALL_TIMEOUT).await?
 }
@@ -87,9 +87,9 @@ pub(super) async fn recall_from_conversation(
     exchange(host, request, CONVERSATION_RECALL_TIMEOUT).await
 }
 
-/// Has a user's ledger send its summary now, and not with its next batch.
-pub async fn send_summary(host: &dyn Host, user: &Identity) -> Result<()> {
-    ask(host, &name_for_user(user), &Message::SendSummary).await
+/// Has a user's ledger send its bulletin now, and not with its next batch.
+pub async fn send_bulletin(host: &dyn Host, user: &Identity) -> Result<()> {
+    ask(host, &name_for_user(user), &Message::SendBulletin).await
 }
 
 /// Removes a conversation that was never stored. If the message is late, it spares one that has been created since.

@@ -27,11 +27,11 @@ pub enum Message {
     Unlist { conversation_id: ConversationId, created_by: Option<Instant> },
     List(Page),
     Recall(Recall),
-    SendSummary,
+    SendBulletin,
     Erase,
 
     // The operator's ledger takes these.
-    Summary(Summary),
+    Bulletin(Bulletin),
     Advance(AdvanceRequest),
     AnonymiseUsage(Vec<UsageRow>),
     SetReviews { conversation: String, reviews: Vec<Review>, sent_at: Option<Instant> },
@@ -46,7 +46,7 @@ pub enum Message {
     Usage(UsageQuery),
 }
 
-/// A statement is a conversation's account of itself, and all that it asks of its user's ledger.
+/// A statement is a conversation's description of itself, and all that it asks of its user's ledger.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Statement {
     pub user: Identity,
@@ -142,25 +142,25 @@ pub struct Recall {
     pub undecided: Option<String>,
 }
 
-/// A summary is a batch of all that a user's ledger has to tell the operator's.
+/// A bulletin is a batch of all that a user's ledger has to tell the operator's.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Summary {
+pub struct Bulletin {
     pub user: Identity,
     pub usage: Vec<DailyUsage>,
-    pub agents: BTreeMap<String, AgentSummary>,
+    pub agents: BTreeMap<String, AgentBulletin>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct AgentSummary {
+pub struct AgentBulletin {
     pub limits: Limits,
     pub wanted: Tokens,
 }
 
-/// A holder replies to a recall with its latest account, and with how much of its lease is in use.
+/// A holder replies to a recall with its latest news, and with how much of its lease is in use.
 #[derive(Serialize, Deserialize)]
-pub struct Recalled<Account> {
+pub struct Recalled<News> {
     /// This is None if the holder has nothing stored.
-    pub account: Option<Account>,
+    pub news: Option<News>,
     pub still_needed: Tokens,
     /// A conversation needs this much more, but only if the advance that is waiting for the recall is granted.
     pub undecided: Tokens,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::books::Books;
 use super::message::{MESSAGE_BYTES, Message};
 use super::operator::{lending, retention, reviews};
-use super::user::{account, list, statements, summaries};
+use super::user::{bulletins, journal, list, statements};
 use super::{standby, usage};
 use crate::deployment::Deployment;
 use crate::platform::Host;
@@ -37,7 +37,7 @@ impl Ledger {
     pub async fn alarm(&self) -> Result<()> {
         let books = &self.0;
         books.format()?;
-        summaries::send_when_due(books).await?;
+        bulletins::send_when_due(books).await?;
         retention::continue_sweep(&*books.host, &books.store, &books.deployment.config).await
     }
 }
@@ -52,17 +52,17 @@ async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
     Ok(match message {
         Message::Statement(statement) => ok(statements::receive(books, *statement).await?),
         Message::Unlist { conversation_id, created_by } => {
-            ok(account::edit(books, |edit| edit.unlist(&conversation_id, created_by))?)
+            ok(journal::edit(books, |edit| edit.unlist(&conversation_id, created_by))?)
         }
-        Message::List(page) => ok(list::page(store, &account::load(store)?.recent, &page)?),
-        Message::Recall(recall) => ok(summaries::give_back_lease(books, &recall).await?),
-        Message::SendSummary => ok(summaries::send(books).await?),
-        Message::Erase => ok(account::erase(books).await?),
+        Message::List(page) => ok(list::page(store, &journal::load(store)?.recent, &page)?),
+        Message::Recall(recall) => ok(bulletins::give_back_lease(books, &recall).await?),
+        Message::SendBulletin => ok(bulletins::send(books).await?),
+        Message::Erase => ok(journal::erase(books).await?),
 
-        Message::Summary(summary) => {
+        Message::Bulletin(bulletin) => {
             // Active users send these, so the ledger also learns when `retention_days` has been taken away.
             check_retention()?;
-            ok(lending::renew(books, &summary)?)
+            ok(lending::renew(books, &bulletin)?)
         }
         Message::Advance(request) => ok(lending::advance(books, &request).await?),
         Message::AnonymiseUsage(rows) => ok(books.write(|batch| {
@@ -81,7 +81,7 @@ async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
         Message::CloseStandby { agent } => ok(standby::close(books, &agent)?),
 
         Message::Usage(query) => {
-            let recent = account::load(store)?.tallies.into_iter().map(|tally| tally.row).collect();
+            let recent = journal::load(store)?.tallies.into_iter().map(|tally| tally.row).collect();
             ok(usage::report(store, recent, &query)?)
         }
     })

@@ -10,7 +10,7 @@ use baton_protocol::usage::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A listing is a conversation's account of itself. The counts are totals, so hearing one twice adds nothing.
+/// A listing is a conversation's description of itself. The counts are totals, so hearing one twice adds nothing.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Listing {
     #[serde(rename = "summary")]

@@ -91,10 +91,10 @@ export const BUGS = [
     caught: /the budget of Visitors was passed/,
   },
   {
-    name: "usage that grew while a summary was under way is taken as sent",
+    name: "usage that grew while a bulletin was under way is taken as sent",
     simulation: "spending",
-    file: "src/ledger/user/summaries.rs",
-    sound: "summary.usage.contains(&tally.row)",
+    file: "src/ledger/user/bulletins.rs",
+    sound: "bulletin.usage.contains(&tally.row)",
     faulty: "true",
     caught: /the operator's usage differs/,
   },

@@ -30,12 +30,12 @@ pub async fn update(driver: &Driver) -> Result<Option<Instant>> {
 pub fn give_back_lease(driver: &Rc<Driver>, undecided: Option<&str>) -> Result<Recalled<Listing>> {
     let undecided = driver.claims.recall(undecided);
     if driver.look(|_| ())?.is_none() {
-        return Ok(Recalled { account: None, still_needed: driver.claims.total() - undecided, undecided });
+        return Ok(Recalled { news: None, still_needed: driver.claims.total() - undecided, undecided });
     }
     driver.commit(|change| {
         change.state.record.edit().lease = HeldLease::default();
         let statement = spending::statement(&change.state.record, change.state.open_turn(), Presence::Listed);
         let still_needed = spending::held(change.state, &driver.claims) - undecided;
-        Ok(Recalled { account: Some(statement.listing), still_needed, undecided })
+        Ok(Recalled { news: Some(statement.listing), still_needed, undecided })
     })
 }

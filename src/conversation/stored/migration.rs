@@ -234,7 +234,7 @@ fn convert_work(store: &Store, old: &old::Turn, events: &Extent) -> Result<Work>
         deadline: old.work.deadline,
         last_answer: fold.answer_so_far(),
         replaces_a_turn: old.parent.next() != old.number,
-        question: None,
+        message: None,
     })
 }
 

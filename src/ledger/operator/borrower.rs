@@ -13,7 +13,7 @@ use crate::ledger::client;
 use crate::ledger::lease::Loan;
 use crate::ledger::message::Advance;
 
-/// An advance is used only if the user's ledger hears of it within one timeout, and a lease only if the summary that
+/// An advance is used only if the user's ledger hears of it within one timeout, and a lease only if the bulletin that
 /// asks for it arrives within another.
 const IN_DOUBT_FOR: Duration = client::TIMEOUT.saturating_mul(2);
 

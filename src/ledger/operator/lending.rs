@@ -12,7 +12,7 @@ use super::pool::{self, Pool};
 use super::recalls;
 use crate::ledger::books::Books;
 use crate::ledger::lease::{Loan, Shortage, Wish};
-use crate::ledger::message::{AdvanceRequest, Summary};
+use crate::ledger::message::{AdvanceRequest, Bulletin};
 use crate::platform::store::Batch;
 
 /// A borrower is lent at most a sixteenth of what is free, beyond what it needs.
@@ -20,12 +20,12 @@ const PARTS: u64 = 16;
 /// A request waits for this many rounds of recalls, and is then told that the budget is busy.
 const RECALL_ROUNDS: u32 = 2;
 
-/// Counts a user's summary, and gives their ledger a lease for each agent that it names.
-pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, Tokens>> {
-    let (user, now) = (&summary.user, books.host.now());
+/// Counts a user's bulletin, and gives their ledger a lease for each agent that it names.
+pub fn renew(books: &Rc<Books>, bulletin: &Bulletin) -> Result<BTreeMap<String, Tokens>> {
+    let (user, now) = (&bulletin.user, books.host.now());
     let mut grants = BTreeMap::new();
     let lend = |agent: &str, pool: &mut Pool| {
-        let Some(asked) = summary.agents.get(agent).filter(|asked| asked.limits.has_shared()) else { return Ok(()) };
+        let Some(asked) = bulletin.agents.get(agent).filter(|asked| asked.limits.has_shared()) else { return Ok(()) };
         let borrower = pool.borrower(&user.key(), user.kind)?;
         let wish = Wish { wanted: asked.wanted, ..Wish::default() };
         // The user's ledger may lend all of its lease beside the advances that it does not know of.
@@ -39,7 +39,7 @@ pub fn renew(books: &Rc<Books>, summary: &Summary) -> Result<BTreeMap<String, To
         recalls::relieve(books, agent, asked.limits, pool);
         Ok(())
     };
-    books.write(|batch| pool::count_summary(&books.store, batch, summary, now, lend))?;
+    books.write(|batch| pool::count_bulletin(&books.store, batch, bulletin, now, lend))?;
     Ok(grants)
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::borrower::Borrower;
 use crate::config::budget::Limits;
 use crate::ledger::lease::{Loan, Outstanding, Room};
-use crate::ledger::message::{Draw, Page, Summary, UsageQuery};
+use crate::ledger::message::{Bulletin, Draw, Page, UsageQuery};
 use crate::ledger::{standby, usage};
 use crate::platform::store::{Batch, Store};
 
@@ -150,12 +150,12 @@ impl<'a> Pool<'a> {
         Ok(())
     }
 
-    /// Counts what a user's summary adds to the stored usage, which the caller must then replace with it.
-    pub fn hear(&mut self, summary: &Summary) -> Result<()> {
-        let (user, agent) = (&summary.user, self.agent);
+    /// Counts what a user's bulletin adds to the stored usage, which the caller must then replace with it.
+    pub fn hear(&mut self, bulletin: &Bulletin) -> Result<()> {
+        let (user, agent) = (&bulletin.user, self.agent);
         let borrower = self.borrower(&user.key(), user.kind)?;
         let mut loan = borrower.loan;
-        for row in summary.usage.iter().filter(|row| row.agent == agent) {
+        for row in bulletin.usage.iter().filter(|row| row.agent == agent) {
             let stored = usage::row(self.store, &row.day, self.agent, Some(user))?;
             let more = row.usage.total_tokens - stored.usage.total_tokens;
             loan = loan.after_spending(more);
@@ -191,21 +191,21 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// Counts a user's summary in the usage, and in the pool of each agent that has one. `lend` may change each pool more.
-pub fn count_summary(
+/// Counts a user's bulletin in the usage, and in the pool of each agent that has one. `lend` may change each pool more.
+pub fn count_bulletin(
     store: &Store,
     batch: &mut Batch,
-    summary: &Summary,
+    bulletin: &Bulletin,
     now: Instant,
     mut lend: impl FnMut(&str, &mut Pool) -> Result<()>,
 ) -> Result<()> {
-    for (agent, of_agent) in &summary.agents {
+    for (agent, of_agent) in &bulletin.agents {
         if of_agent.limits.has_shared() || Pool::exists(store, agent)? {
             let mut pool = Pool::open(store, agent, now)?;
-            pool.hear(summary)?;
+            pool.hear(bulletin)?;
             lend(agent, &mut pool)?;
             pool.save(batch)?;
         }
     }
-    summary.usage.iter().try_for_each(|row| usage::copy(store, batch, row))
+    bulletin.usage.iter().try_for_each(|row| usage::copy(store, batch, row))
 }

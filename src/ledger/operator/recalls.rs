@@ -111,8 +111,8 @@ async fn recall(books: &Books, agent: &str, recalled: &Borrower, undecided: Opti
     };
     let reply = client::recall_from_user(&*books.host, recall).await.ok();
     let now = books.host.now();
-    if let Some(summary) = reply.as_ref().and_then(|reply| reply.account.as_ref()) {
-        books.write(|batch| pool::count_summary(&books.store, batch, summary, now, |_, _| Ok(())))?;
+    if let Some(bulletin) = reply.as_ref().and_then(|reply| reply.news.as_ref()) {
+        books.write(|batch| pool::count_bulletin(&books.store, batch, bulletin, now, |_, _| Ok(())))?;
     }
     books.write(|batch| {
         let mut pool = Pool::open(&books.store, agent, now)?;

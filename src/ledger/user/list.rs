@@ -1,4 +1,4 @@
-//! Lists a user's conversations by their last activity. The few newest are in the account's row, and each of the rest
+//! Lists a user's conversations by their last activity. The few newest are in the journal's row, and each of the rest
 //! has two rows of its own: one under its id, and one under its time.
 
 use baton_protocol::error::Result;

@@ -1,8 +1,8 @@
 //! A user's ledger lists their conversations, counts what those use, and lends them tokens.
 
-pub mod account;
+pub mod bulletins;
+pub mod journal;
 pub mod list;
 mod recalls;
 pub mod statements;
-pub mod summaries;
 mod uploads;

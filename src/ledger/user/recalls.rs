@@ -7,7 +7,7 @@ use baton_protocol::ids::ConversationId;
 use baton_protocol::usage::Tokens;
 use futures::future::join_all;
 
-use super::account::{self, Account};
+use super::journal::{self, Journal};
 use super::list;
 use crate::ledger::books::Books;
 use crate::ledger::client;
@@ -20,9 +20,9 @@ const CONVERSATIONS_SEARCHED: usize = 200;
 /// Makes room in the user's own budget for one conversation.
 pub async fn make_room(books: &Books, agent: &str, asker: &ConversationId) -> Result<()> {
     let _recalling = books.recalling.lock().await;
-    let (account, now) = (account::load(&books.store)?, books.host.now());
-    let Some(user) = &account.user else { return Ok(()) };
-    let mut loans = loans(books, &account, agent)?;
+    let (journal, now) = (journal::load(&books.store)?, books.host.now());
+    let Some(user) = &journal.user else { return Ok(()) };
+    let mut loans = loans(books, &journal, agent)?;
     loans.retain(|id, loan| id != asker && loan.is_worth_recalling(now));
     let recalls = loans.iter().map(|(id, loan)| recall(books, user.conversation_key(id), id, loan, None));
     join_all(recalls).await.into_iter().try_for_each(|recalled| recalled.map(drop))
@@ -31,9 +31,9 @@ pub async fn make_room(books: &Books, agent: &str, asker: &ConversationId) -> Re
 /// Asks every conversation that may hold some of the shared budget, and gives how much of it they still need.
 pub async fn for_operator(books: &Books, Recall { user_key, agent, advances, undecided }: &Recall) -> Result<Tokens> {
     let _recalling = books.recalling.lock().await;
-    let (account, now) = (account::load(&books.store)?, books.host.now());
-    let mut loans = loans(books, &account, agent)?;
-    let lent = account.agents.get(agent).map(|standing| standing.outstanding.total(now)).unwrap_or_default();
+    let (journal, now) = (journal::load(&books.store)?, books.host.now());
+    let mut loans = loans(books, &journal, agent)?;
+    let lent = journal.agents.get(agent).map(|standing| standing.outstanding.total(now)).unwrap_or_default();
     let not_found = loans.values().fold(lent, |rest, loan| rest - loan.unspent(now));
     for id in advances.keys() {
         loans.entry(id.clone()).or_default();
@@ -47,8 +47,8 @@ pub async fn for_operator(books: &Books, Recall { user_key, agent, advances, und
     needs.into_iter().try_fold(not_found, |sum, needed| Ok(sum + needed?))
 }
 
-fn loans(books: &Books, account: &Account, agent: &str) -> Result<BTreeMap<ConversationId, Loan>> {
-    let mut holders = account.recent.clone();
+fn loans(books: &Books, journal: &Journal, agent: &str) -> Result<BTreeMap<ConversationId, Loan>> {
+    let mut holders = journal.recent.clone();
     for older in list::page(&books.store, &[], &Page { cursor: None, limit: CONVERSATIONS_SEARCHED })?.conversations {
         holders.extend(list::get_older(&books.store, &older.id)?);
     }
@@ -66,8 +66,8 @@ async fn recall(
     undecided: Option<String>,
 ) -> Result<Option<Tokens>> {
     let reply = client::recall_from_conversation(&*books.host, key, undecided).await.ok();
-    account::edit(books, |edit| {
-        let heard = match reply.as_ref().and_then(|reply| reply.account.as_ref()) {
+    journal::edit(books, |edit| {
+        let heard = match reply.as_ref().and_then(|reply| reply.news.as_ref()) {
             Some(listing) => edit.hear(listing)?,
             None => None,
         };
@@ -75,7 +75,7 @@ async fn recall(
         let still_needed = reply.as_ref().map(|reply| reply.still_needed + reply.undecided);
         listed.loan = listed.loan.after_recall(loan, still_needed, edit.now);
         edit.keep(listed)?;
-        edit.send_summary_later()
+        edit.send_bulletin_later()
     })?;
     Ok(reply.map(|reply| reply.still_needed))
 }

@@ -3,9 +3,9 @@
 use baton_protocol::error::{Error, Result};
 use baton_protocol::usage::Tokens;
 
-use super::account::{self, Edit};
+use super::journal::{self, Edit};
 use super::list::Listed;
-use super::{recalls, summaries};
+use super::{bulletins, recalls};
 use crate::ledger::books::Books;
 use crate::ledger::lease::Wish;
 use crate::ledger::message::{Presence, Statement, Verdict};
@@ -25,12 +25,12 @@ pub async fn receive(books: &Books, statement: Statement) -> Result<Verdict> {
 async fn answer_at_once(books: &Books, statement: &Statement) -> Result<Verdict> {
     let entry = &statement.listing.entry;
     let answer = |may_recall| {
-        account::edit(books, |edit| {
+        journal::edit(books, |edit| {
             let verdict = match count(edit, statement)? {
                 Some(listed) => decide(edit, statement, listed, may_recall)?,
                 None => return Err(Error::not_found("conversation")),
             };
-            edit.send_summary_later()?;
+            edit.send_bulletin_later()?;
             Ok(verdict)
         })
     };
@@ -41,7 +41,7 @@ async fn answer_at_once(books: &Books, statement: &Statement) -> Result<Verdict>
     Ok(answer(false)?.unwrap_or(Verdict::Noted))
 }
 
-/// Nobody is waiting, so the account's own lease is topped up first if it is low.
+/// Nobody is waiting, so the journal's own lease is topped up first if it is low.
 async fn answer_at_leisure(books: &Books, statement: &Statement) -> Result<Verdict> {
     let entry = &statement.listing.entry;
     let renew = |edit: &mut Edit| {
@@ -51,16 +51,16 @@ async fn answer_at_leisure(books: &Books, statement: &Statement) -> Result<Verdi
         };
         Ok(verdict.unwrap_or(Verdict::Noted))
     };
-    let (mut verdict, is_overdrawn, must_summarise) = account::edit(books, |edit| {
+    let (mut verdict, is_overdrawn, must_send_bulletin) = journal::edit(books, |edit| {
         let verdict = renew(edit)?;
-        let must_summarise = summaries::must_send_now(edit, &entry.agent);
-        if !must_summarise {
-            edit.send_summary_later()?;
+        let must_send_bulletin = bulletins::must_send_now(edit, &entry.agent);
+        if !must_send_bulletin {
+            edit.send_bulletin_later()?;
         }
-        Ok((verdict, edit.room(&entry.agent, Tokens::ZERO)?.is_overdrawn(), must_summarise))
+        Ok((verdict, edit.room(&entry.agent, Tokens::ZERO)?.is_overdrawn(), must_send_bulletin))
     })?;
-    if must_summarise {
-        verdict = summaries::send_and_then(books, renew).await?.1;
+    if must_send_bulletin {
+        verdict = bulletins::send_and_then(books, renew).await?.1;
     }
     if is_overdrawn {
         recalls::make_room(books, &entry.agent, &entry.id).await?;
@@ -77,7 +77,7 @@ fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
     if !is_new && listed_since != Some(entry.created_at) {
         return Ok(None);
     }
-    edit.account.user = Some(statement.user.clone());
+    edit.journal.user = Some(statement.user.clone());
     let (limits, wish) = statement.lease.unwrap_or_default();
     let standing = edit.agent(&entry.agent);
     standing.limits = limits;
@@ -100,7 +100,7 @@ fn count(edit: &mut Edit, statement: &Statement) -> Result<Option<Listed>> {
 /// Gives None if other conversations should first be asked to give back what they do not need.
 fn decide(edit: &mut Edit, statement: &Statement, mut listed: Listed, may_recall: bool) -> Result<Option<Verdict>> {
     if let Some(upload) = statement.upload {
-        let taken = edit.account.file_bytes + edit.account.uploads.held_for_others(&listed.entry().id, edit.now);
+        let taken = edit.journal.file_bytes + edit.journal.uploads.held_for_others(&listed.entry().id, edit.now);
         if taken + upload.bytes > upload.quota_mb.saturating_mul(1 << 20) {
             return Ok(Some(Verdict::OverQuota));
         }
@@ -118,13 +118,13 @@ fn decide(edit: &mut Edit, statement: &Statement, mut listed: Listed, may_recall
         };
     }
     if let Some(upload) = statement.upload {
-        edit.account.uploads.hold(&statement.listing, upload, edit.now);
+        edit.journal.uploads.hold(&statement.listing, upload, edit.now);
     }
     edit.keep(listed)?;
     Ok(Some(verdict))
 }
 
-/// The user's own budget allows this much. It must also come out of the account's lease of the shared budget.
+/// The user's own budget allows this much. It must also come out of the journal's lease of the shared budget.
 fn lend(edit: &mut Edit, listed: &mut Listed, wish: Wish, allowed: Tokens, lent_to_others: Tokens) -> Verdict {
     let now = edit.now;
     let standing = edit.agent(&listed.entry().agent);

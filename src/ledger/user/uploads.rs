@@ -35,7 +35,7 @@ impl Uploads {
         );
     }
 
-    /// Ends the holds that have lapsed, and the one whose files this listing accounts for.
+    /// Ends the holds that have lapsed, and the one whose files this listing includes.
     pub fn hear(&mut self, listing: &Listing, now: Instant) {
         let is_reported = |hold: &Hold| listing.file_bytes > hold.stored_before || listing.turns >= hold.upload.turn;
         self.0.retain(|id, hold| now < hold.until && !(*id == listing.entry.id && is_reported(hold)));

@@ -79,7 +79,7 @@ pub fn nothing_is_left(world: &World) {
     assert!(world.kv.borrow().values().all(|row| row.stored.is_none()), "the pointer came back to KV");
     let is_listed = |key: &String| key.starts_with("recent/") || key.starts_with("review/");
     for ledger in world.objects().iter().filter(|object| object.is_ledger()) {
-        let has_recent = ledger.rows("account").iter().any(|account| account["recent"] != json!([]));
+        let has_recent = ledger.rows("journal").iter().any(|journal| journal["recent"] != json!([]));
         assert!(!has_recent && !ledger.disk.borrow().current.rows.keys().any(is_listed), "a ledger still lists it");
     }
 }

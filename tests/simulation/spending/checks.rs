@@ -116,7 +116,7 @@ pub async fn usage_agrees(scene: &Scene, person: &Person) {
 pub fn files_agree(scene: &Scene, person: &Person) {
     let files = conversations(scene, person).into_iter().flat_map(|object| object.rows("file/"));
     let stored: u64 = files.map(|file| file["info"]["bytes"].as_u64().unwrap()).sum();
-    let counted = ledgers::account(scene, person)["file_bytes"].as_u64().unwrap_or_default();
+    let counted = ledgers::journal(scene, person)["file_bytes"].as_u64().unwrap_or_default();
     assert_eq!(counted, stored, "the ledger of {} counts other bytes than are stored", person.subject);
 }
 

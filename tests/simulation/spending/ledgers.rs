@@ -24,14 +24,14 @@ pub fn counted(scene: &Scene, scope: &Scope) -> (u64, u64) {
 
 fn tokens_by_day(scene: &Scene, person: &Person) -> BTreeMap<String, u64> {
     let filed = rows(scene, person, "usage/");
-    let account = account(scene, person);
-    let recent = account["tallies"].as_array().into_iter().flatten().map(|tally| &tally["row"]);
+    let journal = journal(scene, person);
+    let recent = journal["tallies"].as_array().into_iter().flatten().map(|tally| &tally["row"]);
     let entry = |row: &Value| (row["day"].as_str().unwrap().to_owned(), row["usage"]["total_tokens"].as_u64().unwrap());
     filed.iter().chain(recent).map(entry).collect()
 }
 
-pub fn account(scene: &Scene, person: &Person) -> Value {
-    rows(scene, person, "account").pop().unwrap_or_default()
+pub fn journal(scene: &Scene, person: &Person) -> Value {
+    rows(scene, person, "journal").pop().unwrap_or_default()
 }
 
 fn rows(scene: &Scene, person: &Person, prefix: &str) -> Vec<Value> {

@@ -81,7 +81,7 @@ pub fn run(seed: u64) -> BTreeSet<String> {
     for spell in 0..2 {
         world.is_calm.set(false);
         for person in &scene.people {
-            // A person with many conversations has some that no longer fit in their account's row.
+            // A person with many conversations has some that no longer fit in their journal's row.
             for number in 0..if world.chance(20) { 10 } else { world.below(4) } {
                 world.clock.spawn(OUTSIDE, person.clone().converse(scene.clone(), format!("c{number}")));
             }

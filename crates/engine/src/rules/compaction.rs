@@ -50,7 +50,7 @@ pub fn plan(
         return Ok(None);
     }
     let items = plain_transcript(t, attempt)?;
-    let running = t.turn.start_of_question();
+    let running = t.turn.start_of_message();
     let covers = match keep {
         Keep::RecentTurns => start_of_recent_turns(&items, running, settings.compact_at),
         Keep::Nothing => running,

@@ -102,8 +102,7 @@ fn note_retry_point(t: &mut Transition, ending: &Ending, step: u32) {
     let is_of_content =
         |code| matches!(code, InputRejected | PolicyViolation | ContextOverflow | ContextLost | OutputInvalid);
     if step > 1 && matches!(ending, Ending::Failed(code) if !is_of_content(*code)) {
-        t.turn.retry_point =
-            t.turn.work.question.clone().map(|question| RetryPoint { question, at: t.turn.end(), step });
+        t.turn.retry_point = t.turn.work.message.clone().map(|message| RetryPoint { message, at: t.turn.end(), step });
     }
 }
 

@@ -94,7 +94,7 @@ fn widen(t: &Transition, mut attempt: Attempt, probe: Probe) -> Result<Next, Sto
 
 /// Gives None for the scope that has none of the conversation.
 fn start_of(t: &Transition, attempt: &Attempt, scope: Scope) -> Option<Position> {
-    let this_turn = t.turn.start_of_question();
+    let this_turn = t.turn.start_of_message();
     let start = match scope {
         Scope::Setup => return None,
         Scope::ThisTurn => this_turn,

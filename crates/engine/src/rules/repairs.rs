@@ -134,13 +134,13 @@ fn change_for(
         }
         Repair::Withhold(what) => omission(t, attempt, what, context.accepted..limit),
         Repair::WithholdInThisTurn => {
-            omission(t, attempt, Omit::Content, context.accepted.max(t.turn.start_of_question())..limit)
+            omission(t, attempt, Omit::Content, context.accepted.max(t.turn.start_of_message())..limit)
         }
         Repair::WithholdLastAnswer => {
             let Position { turn, segment } = context.accepted;
             let last_answer = Position { turn, segment: segment.saturating_sub(1) };
             let is_in_scope =
-                attempt.refused_scope != Some(Scope::ThisTurn) || last_answer >= t.turn.start_of_question();
+                attempt.refused_scope != Some(Scope::ThisTurn) || last_answer >= t.turn.start_of_message();
             if is_in_scope { omission(t, attempt, Omit::Content, last_answer..context.accepted) } else { Ok(None) }
         }
         Repair::WithholdSuspect => {

@@ -13,7 +13,7 @@ use super::transition::{Next, Transition};
 use crate::agent::Agent;
 use crate::input::{Relation, Start};
 use crate::state::draft::Draft;
-use crate::state::turn::{Phase, QuestionRef, RetryPoint, Turn, Work};
+use crate::state::turn::{MessageRef, Phase, RetryPoint, Turn, Work};
 use crate::transcript::StorageError;
 
 pub fn new_turn(start: &Start, agent: &dyn Agent, now: Instant) -> Turn {
@@ -61,7 +61,7 @@ pub fn open(t: &mut Transition, start: Start) -> Result<Next, StorageError> {
     });
 
     if let Some(failed) = start.latest.filter(|latest| latest.parent == t.turn.parent)
-        && let Some(point) = failed.retry_point.as_ref().filter(|point| point.question.checksum == checksum)
+        && let Some(point) = failed.retry_point.as_ref().filter(|point| point.message.checksum == checksum)
         && let Relation::Replaces { latest_events: Some(events) } = start.relation
     {
         go_on_from(t, failed, point, events);
@@ -69,7 +69,7 @@ pub fn open(t: &mut Transition, start: Start) -> Result<Next, StorageError> {
         if let Some(note) = side_effects::note_on_those_left_behind(t, start.parent)? {
             t.append(vec![note]);
         }
-        t.turn.work.question = Some(QuestionRef { turn: t.turn.number, checksum });
+        t.turn.work.message = Some(MessageRef { turn: t.turn.number, checksum });
         t.turn.input_segment = Some(t.turn.segments);
         t.append(vec![start.item]);
     }
@@ -91,7 +91,7 @@ fn checksum_of(input: &Input) -> Checksum {
 fn go_on_from(t: &mut Transition, failed: &Turn, point: &RetryPoint, events: Vec<Event>) {
     t.turn.follows = point.at;
     t.turn.context = failed.context.clone();
-    t.turn.work.question = Some(point.question.clone());
+    t.turn.work.message = Some(point.message.clone());
     t.turn.work.step = point.step.saturating_sub(1);
 
     let failed_step = Event::StepStarted { step: point.step };

@@ -138,7 +138,7 @@ pub struct Work {
     pub last_answer: String,
     /// The turn is an edit, a regeneration or a retry, so it must not repeat a side effect that it leaves behind.
     pub replaces_a_turn: bool,
-    pub question: Option<QuestionRef>,
+    pub message: Option<MessageRef>,
 }
 
 /// A step leaves a model that refuses it vaguely for a fallback. If the fallbacks then fail, it goes back to that
@@ -162,15 +162,15 @@ pub struct Speaker {
 
 /// This identifies the user's message that a turn answers. After a retry, that message is in an earlier turn.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct QuestionRef {
+pub struct MessageRef {
     pub turn: TurnNumber,
     pub checksum: Checksum,
 }
 
-/// A turn failed after it had tool results. If the same question is asked again, the new turn goes on from here.
+/// A turn failed after it had tool results. If the same message is sent again, the new turn goes on from here.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryPoint {
-    pub question: QuestionRef,
+    pub message: MessageRef,
     pub at: Position,
     pub step: u32,
 }
@@ -249,9 +249,9 @@ impl Turn {
         (!self.work.delays_told.contains(&Notice::ProviderSlow)).then_some(quiet_since + SLOW_AFTER)
     }
 
-    /// The question that this turn answers begins here. After a retry, that is in an earlier turn.
-    pub fn start_of_question(&self) -> Position {
-        Position::start_of(self.work.question.as_ref().map_or(self.number, |question| question.turn))
+    /// The message that this turn answers begins here. After a retry, that is in an earlier turn.
+    pub fn start_of_message(&self) -> Position {
+        Position::start_of(self.work.message.as_ref().map_or(self.number, |message| message.turn))
     }
 
     pub fn message_id(&self) -> Option<&MessageId> {

@@ -1,4 +1,4 @@
-//! The account is the one row of a user's ledger that a turn changes. Each row that is written is billed, so the
+//! The journal is the one row of a user's ledger that a turn changes. Each row that is written is billed, so the
 //! newest conversations and today's usage stay in it, and are filed in rows of their own only when they grow old.
 
 use std::collections::BTreeMap;
@@ -21,23 +21,23 @@ use crate::ledger::rows::{DailyUsage, Listing};
 use crate::ledger::usage;
 use crate::platform::store::{Batch, Store, decode};
 
-const KEY: &str = "account";
+const KEY: &str = "journal";
 /// The operator hears of a user's usage within this long, and usually no more often.
-pub const SUMMARY_GAP: Duration = Duration::from_secs(45);
+pub const BULLETIN_GAP: Duration = Duration::from_secs(45);
 const RECENT_CONVERSATIONS: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Account {
+pub struct Journal {
     pub user: Option<Identity>,
     /// The conversation that was heard from last is at the end.
     pub recent: Vec<Listed>,
     pub file_bytes: u64,
     pub uploads: Uploads,
     pub tallies: Vec<Tally>,
-    pub agents: BTreeMap<String, AgentAccount>,
-    pub summarised_at: Instant,
-    /// The alarm is set to send a summary.
-    pub is_summary_due: bool,
+    pub agents: BTreeMap<String, Standing>,
+    pub bulletin_sent_at: Instant,
+    /// The alarm is set to send a bulletin.
+    pub is_bulletin_due: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,32 +49,32 @@ pub struct Tally {
 
 /// This is the user's standing with one agent.
 #[derive(Default, Serialize, Deserialize)]
-pub struct AgentAccount {
+pub struct Standing {
     /// The user's conversations last gave these limits, and last asked for this much.
     pub limits: Limits,
     pub wanted: Tokens,
-    /// This is all that the account has heard of being spent, over its whole life.
+    /// This is all that the journal has heard of being spent, over its whole life.
     pub spent: Tokens,
     pub outstanding: Outstanding,
-    /// This is the account's own lease of the budget that users share.
+    /// This is the journal's own lease of the budget that users share.
     pub lease: HeldLease,
     /// This counts the recalls of that lease, so that a grant which was under way at the time is not used.
     pub recalls: u32,
 }
 
-impl Account {
+impl Journal {
     pub fn has_news(&self) -> bool {
         self.tallies.iter().any(|tally| !tally.is_sent)
     }
 }
 
-pub fn load(store: &Store) -> Result<Account> {
+pub fn load(store: &Store) -> Result<Journal> {
     Ok(store.get(KEY)?.unwrap_or_default())
 }
 
 /// An edit is one batch of writes to a user's ledger.
 pub struct Edit<'a, 'batch> {
-    pub account: Account,
+    pub journal: Journal,
     pub now: Instant,
     store: &'a Store,
     batch: &'a mut Batch<'batch>,
@@ -82,11 +82,11 @@ pub struct Edit<'a, 'batch> {
 
 pub fn edit<T>(books: &Books, change: impl FnOnce(&mut Edit) -> Result<T>) -> Result<T> {
     books.write(|batch| {
-        let before = books.store.bytes(KEY)?.unwrap_or_else(|| json::text(&Account::default()).into_bytes());
-        let mut edit = Edit { account: decode(KEY, &before)?, now: books.host.now(), store: &books.store, batch };
+        let before = books.store.bytes(KEY)?.unwrap_or_else(|| json::text(&Journal::default()).into_bytes());
+        let mut edit = Edit { journal: decode(KEY, &before)?, now: books.host.now(), store: &books.store, batch };
         let value = change(&mut edit)?;
         edit.file_old_tallies();
-        let after = json::text(&edit.account).into_bytes();
+        let after = json::text(&edit.journal).into_bytes();
         if after != before {
             batch.put_bytes(KEY, after);
         }
@@ -96,7 +96,7 @@ pub fn edit<T>(books: &Books, change: impl FnOnce(&mut Edit) -> Result<T>) -> Re
 
 /// Clears the ledger, unless it lists a conversation. Returns true if it did.
 pub async fn erase(books: &Books) -> Result<bool> {
-    let _summarising = books.summarising.lock().await;
+    let _sending_bulletin = books.sending_bulletin.lock().await;
     let store = &books.store;
     let is_empty = list::page(store, &load(store)?.recent, &Page { cursor: None, limit: 1 })?.conversations.is_empty();
     if is_empty {
@@ -106,35 +106,35 @@ pub async fn erase(books: &Books) -> Result<bool> {
 }
 
 impl Edit<'_, '_> {
-    pub fn agent(&mut self, name: &str) -> &mut AgentAccount {
-        self.account.agents.entry(name.to_owned()).or_default()
+    pub fn agent(&mut self, name: &str) -> &mut Standing {
+        self.journal.agents.entry(name.to_owned()).or_default()
     }
 
     /// Sets the alarm, if there is news and it is not yet set.
-    pub fn send_summary_later(&mut self) -> Result<()> {
-        if self.account.has_news() && !self.account.is_summary_due {
-            self.account.is_summary_due = true;
-            self.store.0.set_alarm(Some(self.now + SUMMARY_GAP))?;
+    pub fn send_bulletin_later(&mut self) -> Result<()> {
+        if self.journal.has_news() && !self.journal.is_bulletin_due {
+            self.journal.is_bulletin_due = true;
+            self.store.0.set_alarm(Some(self.now + BULLETIN_GAP))?;
         }
         Ok(())
     }
 
     pub fn look_up(&self, id: &ConversationId) -> Result<Option<Listed>> {
-        match self.account.recent.iter().find(|listed| listed.entry().id == *id) {
+        match self.journal.recent.iter().find(|listed| listed.entry().id == *id) {
             Some(listed) => Ok(Some(listed.clone())),
             None => list::get_older(self.store, id),
         }
     }
 
-    /// Replaces what is known of a conversation, and keeps the account's sums in step with it.
+    /// Replaces what is known of a conversation, and keeps the journal's sums in step with it.
     pub fn keep(&mut self, listed: Listed) -> Result<()> {
         self.remove(&listed.entry().id)?;
         let now = self.now;
         self.agent(&listed.entry().agent).outstanding.replace(&Loan::default(), &listed.loan, now);
-        self.account.file_bytes += listed.listing.file_bytes;
-        self.account.recent.push(listed);
-        if self.account.recent.len() > RECENT_CONVERSATIONS {
-            list::put_older(self.batch, &self.account.recent.remove(0));
+        self.journal.file_bytes += listed.listing.file_bytes;
+        self.journal.recent.push(listed);
+        if self.journal.recent.len() > RECENT_CONVERSATIONS {
+            list::put_older(self.batch, &self.journal.recent.remove(0));
         }
         Ok(())
     }
@@ -144,13 +144,13 @@ impl Edit<'_, '_> {
         if self.look_up(id)?.zip(created_by).is_some_and(|(listed, by)| listed.entry().created_at > by) {
             return Ok(());
         }
-        self.account.uploads.release(id);
+        self.journal.uploads.release(id);
         self.remove(id)
     }
 
     fn remove(&mut self, id: &ConversationId) -> Result<()> {
-        let listed = match self.account.recent.iter().position(|listed| listed.entry().id == *id) {
-            Some(place) => self.account.recent.remove(place),
+        let listed = match self.journal.recent.iter().position(|listed| listed.entry().id == *id) {
+            Some(place) => self.journal.recent.remove(place),
             None => {
                 let Some(older) = list::get_older(self.store, id)? else { return Ok(()) };
                 list::delete_older(self.batch, &older)?;
@@ -159,7 +159,7 @@ impl Edit<'_, '_> {
         };
         let now = self.now;
         self.agent(&listed.entry().agent).outstanding.replace(&listed.loan, &Loan::default(), now);
-        self.account.file_bytes = self.account.file_bytes.saturating_sub(listed.listing.file_bytes);
+        self.journal.file_bytes = self.journal.file_bytes.saturating_sub(listed.listing.file_bytes);
         Ok(())
     }
 
@@ -185,13 +185,13 @@ impl Edit<'_, '_> {
             listed.loan = listed.loan.after_spending(usage.total_tokens);
         }
         if new.revision >= known.revision {
-            self.account.uploads.hear(new, self.now);
+            self.journal.uploads.hear(new, self.now);
             *known = Listing { turns: known.turns, usage: known.usage, ..new.clone() };
         }
         Ok(Some(listed))
     }
 
-    /// Gives the room in the user's own budget, beside the loans that the account counts, less `own`.
+    /// Gives the room in the user's own budget, beside the loans that the journal counts, less `own`.
     pub fn room(&mut self, agent: &str, own: Tokens) -> Result<Room> {
         let now = self.now;
         let spent_today = self.row(&now.utc_day(), agent)?.usage.total_tokens;
@@ -200,23 +200,23 @@ impl Edit<'_, '_> {
     }
 
     fn row(&self, day: &str, agent: &str) -> Result<DailyUsage> {
-        match self.account.tallies.iter().find(|tally| tally.row.day == day && tally.row.agent == agent) {
+        match self.journal.tallies.iter().find(|tally| tally.row.day == day && tally.row.agent == agent) {
             Some(tally) => Ok(tally.row.clone()),
-            None => usage::row(self.store, day, agent, self.account.user.as_ref()),
+            None => usage::row(self.store, day, agent, self.journal.user.as_ref()),
         }
     }
 
     fn add_to_tally(&mut self, day: &str, agent: &str, add: impl FnOnce(&mut DailyUsage)) -> Result<()> {
         let mut row = self.row(day, agent)?;
         add(&mut row);
-        self.account.tallies.retain(|tally| tally.row.day != day || tally.row.agent != agent);
-        self.account.tallies.push(Tally { row, is_sent: false });
+        self.journal.tallies.retain(|tally| tally.row.day != day || tally.row.agent != agent);
+        self.journal.tallies.push(Tally { row, is_sent: false });
         Ok(())
     }
 
     fn file_old_tallies(&mut self) {
         let today = self.now.utc_day();
-        for old in self.account.tallies.extract_if(.., |tally| tally.is_sent && tally.row.day != today) {
+        for old in self.journal.tallies.extract_if(.., |tally| tally.is_sent && tally.row.day != today) {
             usage::put(self.batch, &old.row);
         }
     }
