@@ -11,12 +11,12 @@ use baton_protocol::identity::{Caller, Identity};
 use baton_protocol::ids::{ConversationId, EventId, FileId, RequestId, TurnId};
 use baton_protocol::requests::{Placement, StaleAnswers};
 use baton_protocol::{json, limits};
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::platform::Host;
-use crate::platform::http::{Outgoing, Payload, Via, header, set_header};
+use crate::platform::http::{Body, Outgoing, Payload, Via, header, set_header};
 
 /// The command holds the user's claims. Workers Logs records headers, but hides any whose name contains "token".
 const HEADER: &str = "baton-command-token";
@@ -117,15 +117,34 @@ impl Command {
     }
 }
 
-/// A ledger knows a conversation only by its key, so it can give only the commands that need no owner.
-pub fn to_object_named(host: &dyn Host, conversation_key: String, action: Action) -> Outgoing {
-    let command = Command {
+/// Gives the body of the reply, or None if the conversation has just been deleted.
+pub async fn send_as_operator(
+    host: &dyn Host,
+    owner: Identity,
+    id: ConversationId,
+    action: Action,
+) -> Result<Option<Body>> {
+    let reply = host.fetch(of_operator(host, owner, id, action).to_request(Payload::Empty)).await?;
+    match reply.status() {
+        status if status.is_success() => Ok(Some(reply.into_body())),
+        StatusCode::NOT_FOUND => Ok(None),
+        status => Err(Error::unavailable(format!("a conversation answered {}", status.as_u16()))),
+    }
+}
+
+fn of_operator(host: &dyn Host, owner: Identity, conversation_id: ConversationId, action: Action) -> Command {
+    Command {
         request_id: RequestId::new(format!("req_{}", host.nonce())),
-        owner: Caller { identity: Identity::new("", ""), claims: Value::Null },
+        owner: Caller { identity: owner, claims: Value::Null },
         authority: Authority::Operator,
-        conversation_id: ConversationId::default(),
+        conversation_id,
         action,
         reply_headers: Vec::new(),
-    };
+    }
+}
+
+/// A ledger may know a conversation only by its key, and can then give only the commands that need no owner.
+pub fn to_object_named(host: &dyn Host, conversation_key: String, action: Action) -> Outgoing {
+    let command = of_operator(host, Identity::new("", ""), ConversationId::default(), action);
     Outgoing { via: Via::Conversation(conversation_key), ..command.to_request(Payload::Empty) }
 }

@@ -1,12 +1,16 @@
 //! What every request and object of one isolate shares.
 
 use std::cell::Cell;
+use std::rc::Rc;
+
+use baton_protocol::identity::Identity;
 
 use crate::access::jwks::KeyCache;
+use crate::allowance::{Allowance, Tenant};
 use crate::config::{Bindings, Config};
 use crate::instructions::InstructionCache;
 use crate::leaseholders::Leaseholders;
-use crate::upload::Uploads;
+use crate::platform::Host;
 use crate::upstream::dialects::Dialects;
 use crate::upstream::outages::Outages;
 
@@ -17,7 +21,7 @@ pub struct Deployment {
     pub outages: Outages,
     pub dialects: Dialects,
     pub instructions: InstructionCache,
-    pub uploads: Uploads,
+    pub allowance: Rc<Allowance>,
     pub leaseholders: Leaseholders,
     /// This isolate has asked the operator's ledger to see whether `retention_days` has changed.
     pub has_announced_retention: Cell<bool>,
@@ -31,9 +35,13 @@ impl Deployment {
             outages: Outages::default(),
             dialects: Dialects::default(),
             instructions: InstructionCache::default(),
-            uploads: Uploads::default(),
+            allowance: Rc::default(),
             leaseholders: Leaseholders::default(),
             has_announced_retention: Cell::new(false),
         }
+    }
+
+    pub fn tenant(&self, host: &Rc<dyn Host>, owner: &Identity) -> Tenant {
+        Tenant { host: host.clone(), allowance: self.allowance.clone(), owner: owner.clone() }
     }
 }

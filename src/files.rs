@@ -9,11 +9,12 @@ use baton_protocol::event::FileInfo;
 use baton_protocol::ids::FileId;
 use baton_protocol::json;
 use baton_provider::item::StoredFile;
-use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
+use crate::allowance::Share;
+use crate::allowance::outflow::{self, FilePieces, Parcel};
 use crate::platform::Host;
-use crate::platform::http::{Payload, Response, url_component};
+use crate::platform::http::{Response, url_component};
 use crate::platform::store::{Batch, Store};
 use crate::reply;
 
@@ -43,7 +44,6 @@ struct Description {
 }
 
 /// This is base64 that has been checked, and so is safe to splice into JSON as it is.
-#[derive(PartialEq)]
 pub struct Base64<'a>(Cow<'a, str>);
 
 impl<'a> Base64<'a> {
@@ -64,9 +64,17 @@ impl<'a> Base64<'a> {
         if decodes(&text) {
             return Some(Self(text));
         }
-        let mut tidy: String = text.split_ascii_whitespace().collect();
-        tidy.extend(std::iter::repeat_n('=', tidy.len().next_multiple_of(4) - tidy.len()));
+        let mut tidy = text.into_owned();
+        tidy.retain(|character| !character.is_ascii_whitespace());
+        let padding = tidy.len().next_multiple_of(4) - tidy.len();
+        tidy.reserve_exact(padding);
+        tidy.extend(std::iter::repeat_n('=', padding));
         decodes(&tidy).then(|| Self(tidy.into()))
+    }
+
+    /// Gives the bytes that it takes besides those of the text that it was read from.
+    pub fn copied_bytes(&self) -> usize {
+        if let Cow::Owned(copy) = &self.0 { copy.len() } else { 0 }
     }
 
     /// Gives the type that the first bytes show, since browsers label a file by its name alone.
@@ -149,10 +157,10 @@ impl File {
     }
 
     /// Whatever a model or a user put in the file, the browser must not run it as a page of this origin.
-    pub fn serve(&self, store: &Store) -> Response {
+    pub async fn serve(&self, store: &Store, share: Share) -> Result<Response> {
         let Description { filename, media_type, bytes, .. } = &self.description;
         let decode = |piece: Result<Vec<u8>>| BASE64_STANDARD.decode(piece?).map_err(Error::unavailable);
-        let chunks = futures::stream::iter(store.pieces(&data_key(self.id())).map(decode)).boxed_local();
+        let parcel = Parcel { text: Vec::new(), files: vec![(0, Box::new(base64(store, self.id()).map(decode)))] };
         let disposition = if IMAGE_TYPES.contains(&media_type.as_str()) { "inline" } else { "attachment" };
         let disposition = format!("{disposition}; filename*=UTF-8''{}", url_component(filename));
         let headers = [
@@ -162,13 +170,12 @@ impl File {
             ("x-content-type-options", "nosniff"),
             ("cache-control", "private, no-store"),
         ];
-        reply::with_headers(Response::new(Payload::Stream { chunks, length: Some(*bytes) }), headers)
+        Ok(reply::with_headers(Response::new(outflow::payload(share, parcel, *bytes).await?), headers))
     }
+}
 
-    pub fn data_url(&self, store: &Store) -> Result<String> {
-        let data = store.bytes(&data_key(self.id()))?.unwrap_or_default();
-        Ok(format!("data:{};base64,{}", self.description.media_type, String::from_utf8_lossy(&data)))
-    }
+pub fn base64(store: &Store, id: &FileId) -> FilePieces {
+    Box::new(store.pieces(&data_key(id)))
 }
 
 pub fn media_type_of(filename: &str) -> &'static str {

@@ -4,6 +4,7 @@
 //! runs natively under test. The modules are public only so that those tests can reach them.
 
 pub mod access;
+pub mod allowance;
 pub mod api;
 pub mod assistant;
 pub mod command;

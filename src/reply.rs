@@ -1,12 +1,14 @@
 //! Builds Baton's HTTP replies.
 
-use baton_protocol::error::{Code, Error, ErrorReply};
+use baton_protocol::error::{Code, Error, ErrorReply, Result};
 use baton_protocol::ids::RequestId;
 use baton_protocol::json;
 use http::StatusCode;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::allowance::Share;
+use crate::allowance::outflow::{self, Parcel};
 use crate::platform::Host;
 use crate::platform::http::{Chunks, JSON, Payload, Response, set_header};
 
@@ -34,12 +36,20 @@ pub fn json(value: &impl Serialize) -> Response {
 }
 
 pub fn json_text(text: String) -> Response {
-    let response = Response::new(Payload::Bytes(text.into_bytes()));
-    with_headers(response, [("content-type", JSON), ("cache-control", "no-store")])
+    json_payload(Payload::Bytes(text.into_bytes()))
+}
+
+/// Replies with JSON that may be large, and so stays counted against the allowance until the client has taken it.
+pub async fn large_json(share: Share, json: Parcel) -> Result<Response> {
+    Ok(json_payload(outflow::payload(share, json, 0).await?))
+}
+
+fn json_payload(payload: Payload) -> Response {
+    with_headers(Response::new(payload), [("content-type", JSON), ("cache-control", "no-store")])
 }
 
 pub fn json_line(value: &impl Serialize) -> Vec<u8> {
-    (json::text(value) + "\n").into_bytes()
+    [json::text(value).as_bytes(), b"\n"].concat()
 }
 
 /// Compression would hold events back, so the headers rule it out.

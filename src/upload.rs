@@ -1,65 +1,23 @@
-//! Reads request bodies within their limits. Large ones take turns, because one isolate's 128 MB serves many users.
+//! Reads request bodies within their limits, and within the isolate's allowance.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
+use baton_protocol::ai_sdk::trimmer::{self, Trimmer};
 use baton_protocol::error::{Code, Error, Result};
-use baton_protocol::time::{Duration, Instant, MINUTE};
+use baton_protocol::time::{Duration, MINUTE};
 use baton_protocol::{limits, surrogates};
 use futures::{FutureExt, StreamExt, stream};
+use http::StatusCode;
 
+use crate::allowance::Share;
+use crate::allowance::inflow::{Arrived, Inflow, PIECE_BYTES};
 use crate::platform::Host;
-use crate::platform::http::{Body, Payload, ReadEnd, Request, Response, header};
+use crate::platform::http::{Body, Payload, Request, Response, header};
 
-/// A body of this size or less never waits for its turn.
-const SMALL_BYTES: usize = 256 * 1024;
-const IN_FLIGHT_BYTES: usize = limits::TURN_BODY_BYTES;
-const READ_TIMEOUT: Duration = MINUTE;
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
-const QUEUE_POLL: Duration = Duration::from_millis(25);
+/// Each piece of a body has this long to arrive. The whole has no time limit, so a slow link can send a large file.
+const PIECE_TIMEOUT: Duration = MINUTE;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 const DISCARD_BYTES: usize = 2 * limits::USE_CHAT_BODY_BYTES;
-
-/// A permit is a share of the memory for uploads. Dropping it gives the share back.
-pub struct Permit {
-    bytes: usize,
-    /// The runtime abandons a cancelled request without dropping anything, so a permit also lapses.
-    lapses_at: Instant,
-}
-
-#[derive(Default)]
-pub struct Uploads(RefCell<Vec<Weak<Permit>>>);
-
-#[derive(Default)]
-pub struct Upload {
-    pub bytes: Vec<u8>,
-    pub permit: Option<Rc<Permit>>,
-}
-
-impl Uploads {
-    fn try_enter(&self, bytes: usize, now: Instant) -> Option<Rc<Permit>> {
-        let mut permits = self.0.borrow_mut();
-        permits.retain(|permit| permit.upgrade().is_some_and(|permit| permit.lapses_at > now));
-        let taken: usize = permits.iter().filter_map(Weak::upgrade).map(|permit| permit.bytes).sum();
-        if taken > 0 && taken + bytes > IN_FLIGHT_BYTES {
-            return None;
-        }
-        let permit = Rc::new(Permit { bytes, lapses_at: now + READ_TIMEOUT });
-        permits.push(Rc::downgrade(&permit));
-        Some(permit)
-    }
-
-    async fn enter(&self, host: &dyn Host, bytes: usize) -> Result<Rc<Permit>> {
-        let give_up_at = host.now() + QUEUE_TIMEOUT;
-        while host.now() < give_up_at {
-            match self.try_enter(bytes, host.now()) {
-                Some(permit) => return Ok(permit),
-                None => host.sleep(QUEUE_POLL).await,
-            }
-        }
-        Err(Code::Unavailable.because("Too many large uploads are under way. Try again.").retry_after(5))
-    }
-}
 
 fn too_large(limit: usize) -> Error {
     Code::TooLarge.because(format!("The request is larger than the limit of {} MB.", limit >> 20))
@@ -73,36 +31,53 @@ pub fn declared_length(request: &Request, limit: usize) -> Result<Option<usize>>
     }
 }
 
-/// Reads a JSON body. If `uploads` is given, a large one first waits for a permit there.
-pub async fn read(host: &dyn Host, uploads: Option<&Uploads>, request: &mut Request, limit: usize) -> Result<Upload> {
-    let mut upload = read_bytes(host, uploads, request, limit).await?;
-    surrogates::replace_lone_halves(&mut upload.bytes);
-    Ok(upload)
+/// Reads a JSON body.
+pub async fn read(host: &dyn Host, share: Share, request: &mut Request, limit: usize) -> Result<Arrived> {
+    let mut inflow = Inflow::new(share, declared_length(request, limit)?);
+    while let Some(piece) = next_piece(host, request, limit - inflow.length()).await? {
+        if inflow.length() + piece.len() > limit {
+            return Err(too_large(limit));
+        }
+        inflow.note_received(piece.len())?;
+        inflow.append(piece).await?;
+    }
+    finish(inflow)
 }
 
-async fn read_bytes(host: &dyn Host, uploads: Option<&Uploads>, request: &mut Request, limit: usize) -> Result<Upload> {
-    let length = declared_length(request, limit)?;
-    let unreadable = |_| Error::invalid("The request's body was cut off.");
-    let mut upload = Upload::default();
-    if request.body_mut().read_into(&mut upload.bytes, SMALL_BYTES).await.map_err(unreadable)? == ReadEnd::Whole {
-        return Ok(upload);
+/// Reads what `useChat` posts, but keeps only the ids of its earlier messages.
+pub async fn read_use_chat(host: &dyn Host, share: Share, request: &mut Request) -> Result<Arrived> {
+    let mut bytes_left = limits::USE_CHAT_BODY_BYTES;
+    let mut inflow = Inflow::new(share, declared_length(request, bytes_left)?);
+    let mut trimmer = Trimmer::default();
+    while let Some(piece) = next_piece(host, request, bytes_left).await? {
+        bytes_left = bytes_left.checked_sub(piece.len()).ok_or_else(trimmer::too_large)?;
+        inflow.note_received(piece.len())?;
+        let edit = trimmer.feed(&piece)?;
+        drop(piece);
+        inflow.cut_to(edit.cut_to)?;
+        inflow.append(edit.append).await?;
     }
-    if let Some(uploads) = uploads {
-        upload.permit = Some(uploads.enter(host, length.unwrap_or(limit)).await?);
+    finish(inflow)
+}
+
+async fn next_piece(host: &dyn Host, request: &mut Request, bytes_left: usize) -> Result<Option<Vec<u8>>> {
+    match host.within(PIECE_TIMEOUT, request.body_mut().next_piece(PIECE_BYTES.min(bytes_left + 1))).await {
+        Some(piece) => piece.map_err(|_| Error::invalid("The request's body was cut off.")),
+        None => Err(Error::invalid("The request's body stopped arriving for a minute.")),
     }
-    // Growing by doubling would leave the wasm heap at twice the size for good.
-    upload.bytes.reserve_exact(length.unwrap_or(limit + 2 * SMALL_BYTES).saturating_sub(upload.bytes.len()));
-    let read = host.within(READ_TIMEOUT, request.body_mut().read_into(&mut upload.bytes, limit)).await;
-    match read.ok_or_else(|| Error::invalid("The request's body took too long to arrive."))?.map_err(unreadable)? {
-        ReadEnd::Whole => Ok(upload),
-        ReadEnd::PastLimit => Err(too_large(limit)),
-    }
+}
+
+fn finish(inflow: Inflow) -> Result<Arrived> {
+    let mut arrived = inflow.finish()?;
+    surrogates::replace_lone_halves(&mut arrived.bytes);
+    Ok(arrived)
 }
 
 /// The runtime closes the connection as soon as a reply is complete, and a client that is still sending then sees a
-/// broken pipe instead of the reply. So a 413 is sent at once, but is held open while the rest is thrown away.
+/// broken pipe instead of the reply. So the refusal of a large body is sent at once, but is held open while the
+/// rest is thrown away.
 pub fn refuse_gently(host: Rc<dyn Host>, refusal: Response, mut unread: Body) -> Response {
-    if refusal.status() != http::StatusCode::PAYLOAD_TOO_LARGE {
+    if !matches!(refusal.status(), StatusCode::PAYLOAD_TOO_LARGE | StatusCode::SERVICE_UNAVAILABLE) {
         return refusal;
     }
     refusal.map(|payload| {

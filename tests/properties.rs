@@ -292,7 +292,7 @@ fn small_texts() {
         instructions::fill(text, &context().caller, Some(text), Instant(0)).contains("user of red")
     });
     each_text(json!([{ "a": { "b": [1, "é"], "c": 2 } }]), Value::to_string, |text| {
-        pick::pick(text, &["a.b".into(), text.into()]).is_some()
+        pick::pick(text, &["a.b".into(), text.into()], 100).is_some()
     });
     let case = json!({ "name": "é", "turns": ["a", "b"], "tool_outputs": { "a": [1] } });
     each_text(case, |case| format!("{case}\n\n{case}"), |text| cases::parse(text.as_bytes()).is_ok());

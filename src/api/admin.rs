@@ -85,7 +85,8 @@ async fn read_usage(received: &Received, params: &Params) -> Result<Response> {
 }
 
 async fn body(received: &mut Received) -> Result<Vec<u8>> {
-    Ok(upload::read(&*received.host, None, &mut received.request, limits::BODY_BYTES).await?.bytes)
+    let share = received.tenant(&Identity::new("", "")).share();
+    Ok(upload::read(&*received.host, share, &mut received.request, limits::BODY_BYTES).await?.bytes)
 }
 
 async fn run_doctor(received: &mut Received) -> Result<Response> {

@@ -4,18 +4,20 @@ use std::rc::Rc;
 
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::Authority;
-use baton_protocol::identity::Caller;
+use baton_protocol::identity::{Caller, Identity};
 use baton_protocol::ids::{ConversationId, RequestId};
 use baton_protocol::requests::StaleAnswers;
 
 use super::params::{self, Params};
 use crate::access::token;
+use crate::allowance::inflow::Arrived;
+use crate::allowance::{Share, Tenant};
 use crate::command::{Action, Command};
 use crate::deployment::Deployment;
 use crate::platform::Host;
 use crate::platform::http::{Outgoing, Payload, Request, Response};
 use crate::reply;
-use crate::upload::{self, Permit};
+use crate::upload;
 
 /// A larger body is passed on as a stream, so that the Worker never holds it in memory.
 const ATTACHED_BODY_BYTES: usize = 256 * 1024;
@@ -32,7 +34,7 @@ pub struct Received {
 
 pub enum Handling {
     Reply(Response),
-    Forward(Forward),
+    Forward(Box<Forward>),
 }
 
 /// This is a request for a conversation's object, whose reply goes back to the client untouched.
@@ -40,22 +42,32 @@ pub struct Forward {
     pub request: Outgoing,
     /// The client's body must be sent with the request, unread.
     pub passes_body: bool,
-    /// The permit is kept until the object replies, because until then the object holds the upload in memory.
-    pub permit: Option<Rc<Permit>>,
+    owner: Identity,
+    /// The runtime holds an attached body until the object has read it, so its share is kept until the object replies.
+    share: Option<Share>,
     request_id: RequestId,
     reply_headers: Vec<(String, String)>,
 }
 
 impl Forward {
-    pub fn new(command: Command, body: Payload) -> Self {
-        let request = command.to_request(body);
+    pub fn new(command: Command) -> Self {
+        let request = command.to_request(Payload::Empty);
         Self {
             request,
             passes_body: false,
-            permit: None,
+            owner: command.owner.identity,
+            share: None,
             request_id: command.request_id,
             reply_headers: command.reply_headers,
         }
+    }
+
+    /// Sends these bytes in place of the client's own body.
+    pub fn attach(&mut self, Arrived { bytes, share }: Arrived) {
+        share.pass_on_in(&self.request_id);
+        self.request.body = Payload::Bytes(bytes);
+        self.passes_body = false;
+        self.share = Some(share);
     }
 
     /// Gives the reply for when the object cannot be reached.
@@ -72,6 +84,10 @@ impl Received {
 
     pub async fn verify(&self, token: &str) -> Result<Caller> {
         token::verify(&*self.host, &self.deployment.config.auth, &self.deployment.keys, token).await
+    }
+
+    pub fn tenant(&self, owner: &Identity) -> Tenant {
+        self.deployment.tenant(&self.host, owner)
     }
 
     pub fn command(
@@ -92,15 +108,14 @@ impl Received {
         }
         let passes_body = action.body_limit().is_some();
         let command = self.command(owner, authority, params.conversation_id()?, action);
-        Ok(Handling::Forward(Forward { passes_body, ..Forward::new(command, Payload::Empty) }))
+        Ok(Handling::Forward(Box::new(Forward { passes_body, ..Forward::new(command) })))
     }
 
     /// The runtime retries a request that fails to reach an object, but only if its body is not a stream.
     pub async fn attach_small_body(&mut self, forward: &mut Forward) -> Result<()> {
         if forward.passes_body && matches!(upload::declared_length(&self.request, ATTACHED_BODY_BYTES), Ok(Some(_))) {
-            let upload = upload::read(&*self.host, None, &mut self.request, ATTACHED_BODY_BYTES).await?;
-            forward.request.body = Payload::Bytes(upload.bytes);
-            forward.passes_body = false;
+            let share = self.tenant(&forward.owner).share();
+            forward.attach(upload::read(&*self.host, share, &mut self.request, ATTACHED_BODY_BYTES).await?);
         }
         Ok(())
     }

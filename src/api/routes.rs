@@ -7,6 +7,8 @@ use baton_protocol::error::{Code, Error, Result};
 use http::Method;
 use percent_encoding::percent_decode_str;
 
+use crate::access::rate::Activity;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
     Public(Public),
@@ -92,14 +94,25 @@ pub static ROUTES: &[(&str, &str, Operation)] = {
     ]
 };
 
+impl Public {
+    pub fn activity(self) -> Activity {
+        match self {
+            Self::Health => Activity::Browsing,
+            Self::IssueVisitorToken => Activity::Spending,
+        }
+    }
+}
+
 impl User {
-    /// These operations can cost tokens. The match has no catch-all, so that a new route must be considered.
-    pub fn is_rate_limited(self) -> bool {
+    /// The match has no catch-all, so that a new route must be given a rate limit.
+    pub fn activity(self) -> Activity {
         use User::*;
         match self {
-            StartTurn | AnswerTurn | ChatSend => true,
-            ListAgents | ListConversations | ReadHistory | Rename | Delete | ReadEvents | CancelTurn | ReadFile
-            | ChatResume | ChatMessages | ChatStop => false,
+            StartTurn | AnswerTurn | ChatSend => Activity::Spending,
+            ReadEvents | ChatResume | CancelTurn | ChatStop => Activity::Following,
+            ListAgents | ListConversations | ReadHistory | Rename | Delete | ReadFile | ChatMessages => {
+                Activity::Browsing
+            }
         }
     }
 }

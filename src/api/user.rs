@@ -6,25 +6,28 @@ use baton_protocol::error::{Code, Result};
 use baton_protocol::event::Authority;
 use baton_protocol::identity::{Caller, Identity, Kind, VISITOR_PREFIX};
 use baton_protocol::ids::{ConversationId, FileId};
+use baton_protocol::json;
 use baton_protocol::replies::{AgentCard, AgentList, Health};
 use baton_protocol::requests::{self, Placement, StaleAnswers};
-use baton_protocol::{json, limits};
 use http::StatusCode;
 
 use super::params::{self, Params};
 use super::received::{Forward, Handling, Received};
 use super::routes::{Public, User};
 use crate::access::permission::ensure_may_use;
-use crate::access::{rate, token};
+use crate::access::rate::{self, Activity};
+use crate::access::token;
+use crate::allowance::inflow::Arrived;
 use crate::command::Action;
 use crate::config::Config;
-use crate::platform::http::{Payload, Response};
+use crate::platform::http::Response;
 use crate::{ledger, reply, upload};
 
 /// A client that reconnects has sent no body in which to say that it understands `reset-step`.
 const USE_CHAT: Encoding = Encoding::UseChat { reset_step: false };
 
 pub async fn handle_public(received: &Received, operation: Public) -> Result<Response> {
+    limit_rate(received, operation.activity(), None).await?;
     match operation {
         Public::Health => {
             let problems = received.deployment.config.all_problems();
@@ -37,9 +40,7 @@ pub async fn handle_public(received: &Received, operation: Public) -> Result<Res
 }
 
 pub async fn handle(received: &mut Received, params: &Params, operation: User, caller: Caller) -> Result<Handling> {
-    if operation.is_rate_limited() {
-        limit_rate(received, Some(&caller.identity)).await?;
-    }
+    limit_rate(received, operation.activity(), Some(&caller.identity)).await?;
     let request = &received.request;
     let action = match operation {
         User::ListAgents => return Ok(Handling::Reply(list_agents(&received.deployment.config, &caller))),
@@ -76,8 +77,8 @@ pub async fn list_conversations(received: &Received, params: &Params, user: &Ide
     Ok(Handling::Reply(reply::json(&list)))
 }
 
-async fn limit_rate(received: &Received, identity: Option<&Identity>) -> Result<()> {
-    rate::admit(&*received.host, identity, params::filled_header(&received.request, "cf-connecting-ip")).await
+async fn limit_rate(received: &Received, activity: Activity, identity: Option<&Identity>) -> Result<()> {
+    rate::admit(&*received.host, activity, identity, params::filled_header(&received.request, "cf-connecting-ip")).await
 }
 
 async fn issue_visitor_token(received: &Received) -> Result<Response> {
@@ -85,7 +86,6 @@ async fn issue_visitor_token(received: &Received) -> Result<Response> {
     config.ensure_valid()?;
     let secret = config.auth.secret.as_ref().filter(|_| config.agents.values().any(|agent| agent.fields.visitors));
     let secret = secret.ok_or_else(|| Code::Forbidden.because("No agent here admits visitors. Sign in."))?;
-    limit_rate(received, None).await?;
     let subject = match received.bearer() {
         None => format!("{VISITOR_PREFIX}{}", received.host.nonce()),
         Some(token) => match received.verify(&token).await?.identity {
@@ -108,22 +108,20 @@ fn list_agents(config: &Config, caller: &Caller) -> Response {
 
 /// `useChat` puts the conversation's id in the body, so the body is read here. Only its new part is passed on.
 async fn forward_use_chat(received: &mut Received, params: &Params, caller: Caller) -> Result<Handling> {
-    let uploads = Some(&received.deployment.uploads);
-    let upload = upload::read(&*received.host, uploads, &mut received.request, limits::USE_CHAT_BODY_BYTES).await?;
+    let share = received.tenant(&caller.identity).share();
+    let upload = upload::read_use_chat(&*received.host, share, &mut received.request).await?;
     let chat: ChatRequest = requests::parse(&upload.bytes)?;
     let conversation_id = ConversationId::parse(&chat.id)?;
     let encoding = Encoding::UseChat { reset_step: chat.reset_step };
     let (action, body) = match chat.intent(params.placeholder("agent")?)? {
         Intent::Send(ids, request) => {
-            (Action::Start { placement: Placement::ByMessageIds(ids), encoding }, request.to_json())
+            (Action::Start { placement: Placement::ByMessageIds(ids), encoding }, json::text(&request))
         }
-        Intent::Answer { turn, answers } => (
-            Action::Answer { turn, stale: StaleAnswers::Ignore, after: None, encoding },
-            json::text(&answers).into_bytes(),
-        ),
+        Intent::Answer { turn, answers } => {
+            (Action::Answer { turn, stale: StaleAnswers::Ignore, after: None, encoding }, json::text(&answers))
+        }
     };
-    let mut forward =
-        Forward::new(received.command(caller, Authority::User, conversation_id, action), Payload::Bytes(body));
-    forward.permit = upload.permit;
-    Ok(Handling::Forward(forward))
+    let mut forward = Forward::new(received.command(caller, Authority::User, conversation_id, action));
+    forward.attach(Arrived { bytes: body.into_bytes(), share: upload.share });
+    Ok(Handling::Forward(Box::new(forward)))
 }

@@ -1,34 +1,33 @@
 //! Exports or erases one user. Their ledger lists every conversation, so both are exact.
 
-use std::rc::Rc;
-
 use baton_protocol::admin::{Erasure, UsageRow};
-use baton_protocol::error::{Code, Error, Result};
-use baton_protocol::event::Authority;
-use baton_protocol::identity::{Caller, Identity};
+use baton_protocol::error::{Code, Result};
+use baton_protocol::identity::Identity;
 use baton_protocol::ids::ConversationId;
 use futures::{StreamExt, TryStreamExt, stream};
-use http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::received::Received;
-use crate::command::Action;
+use crate::command::{self, Action};
 use crate::ledger::client::{self, Erased};
-use crate::ledger::{Page, UsageQuery};
+use crate::ledger::{ExportBatch, Page, UsageQuery};
 use crate::platform::Host;
-use crate::platform::http::{Body, Chunks, Outgoing, Payload, Response};
+use crate::platform::http::{Body, Response};
 use crate::reply;
 
+/// One request may make 10,000 subrequests. An erasure deletes one page of conversations, and is then asked for again.
 const PAGE: usize = 1000;
+const EXPORTED_AT_ONCE: usize = 500;
 const ERASED_AT_ONCE: usize = 5;
 
 pub async fn export(received: &Received, user: Identity) -> Result<Response> {
     let (ids, usage) = all_that_is_stored(&*received.host, &user, usize::MAX).await?;
     let head = reply::json_line(&json!({ "type": "user", "user": user, "usage": usage }));
-    let requests: Vec<_> = ids.into_iter().map(|id| request_for(received, &user, id, Action::Export)).collect();
+    let batch_of = |ids: &[ConversationId]| ExportBatch { user: user.clone(), conversation_ids: ids.to_vec() };
+    let batches: Vec<_> = ids.chunks(EXPORTED_AT_ONCE).map(batch_of).collect();
     let host = received.host.clone();
-    let conversations =
-        stream::iter(requests).then(move |request| send(host.clone(), request)).map_ok(chunks).try_flatten();
+    let bodies = stream::iter(batches).then(move |batch| client::export(host.clone(), batch));
+    let conversations = bodies.map_ok(Body::into_chunks).try_flatten();
     Ok(reply::stream(reply::JSON_LINES, stream::iter([Ok(head)]).chain(conversations).boxed_local()))
 }
 
@@ -36,8 +35,7 @@ pub async fn erase(received: &Received, user: Identity) -> Result<Erasure> {
     let host = &*received.host;
     let (ids, _) = all_that_is_stored(host, &user, PAGE).await?;
     let conversations = ids.len() as u64;
-    let deletes =
-        stream::iter(ids).map(|id| send(received.host.clone(), request_for(received, &user, id, Action::Delete)));
+    let deletes = stream::iter(ids).map(|id| command::send_as_operator(host, user.clone(), id, Action::Delete));
     deletes.buffer_unordered(ERASED_AT_ONCE).try_for_each(async |_| Ok(())).await?;
 
     // Each deletion reported its last usage, so the rows are read only now.
@@ -91,28 +89,4 @@ async fn usage_of(host: &dyn Host, user: &Identity) -> Result<Vec<UsageRow>> {
             return Ok(rows);
         }
     }
-}
-
-fn request_for(received: &Received, user: &Identity, conversation_id: ConversationId, action: Action) -> Outgoing {
-    let owner = Caller { identity: user.clone(), claims: Value::Null };
-    received.command(owner, Authority::Operator, conversation_id, action).to_request(Payload::Empty)
-}
-
-/// There is no body if the conversation has just been deleted.
-async fn send(host: Rc<dyn Host>, request: Outgoing) -> Result<Option<Body>> {
-    let reply = host.fetch(request).await?;
-    match reply.status() {
-        status if status.is_success() => Ok(Some(reply.into_body())),
-        StatusCode::NOT_FOUND => Ok(None),
-        status => Err(Error::unavailable(format!("a conversation answered {}", status.as_u16()))),
-    }
-}
-
-fn chunks(body: Option<Body>) -> Chunks {
-    let next = async |body: Option<Body>| {
-        let Some(mut body) = body else { return Ok(None) };
-        body.gathered(64 * 1024).await;
-        Ok(body.take()?.map(|bytes| (bytes, Some(body))))
-    };
-    stream::try_unfold(body, next).boxed_local()
 }

@@ -11,6 +11,7 @@ use baton_provider::prompt::ToolSpec;
 use baton_provider::reply::Callee;
 use serde_json::Value;
 
+use crate::allowance::Tenant;
 use crate::config::agent::{Agent, Instructions, Route};
 use crate::deployment::Deployment;
 use crate::instructions;
@@ -66,6 +67,10 @@ impl Assistant {
     /// The provider could run such a tool at any time while it is still answering.
     pub fn has_hosted_mcp(&self) -> bool {
         self.toolbox.specs().iter().any(|tool| matches!(tool, ToolSpec::HostedMcp { .. }))
+    }
+
+    pub fn tenant(&self) -> Tenant {
+        self.deployment.tenant(&self.host, &self.owner)
     }
 
     pub fn caller(&self, speaker: &Speaker) -> Caller {

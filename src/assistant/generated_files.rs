@@ -1,68 +1,96 @@
-//! Copies the files that a reply made. Containers expire within minutes, so this cannot wait.
+//! Copies the files that a reply makes, one at a time, so that many are never in memory together. Containers expire
+//! within minutes, so this cannot wait.
 
 use std::collections::BTreeSet;
 
-use baton_provider::reply::{Part, Reply};
+use baton_engine::GeneratedFiles;
+use baton_protocol::limits;
+use baton_provider::reply::{InlineImage, Part, Reply};
 use baton_provider::server::Provider;
 
+use crate::allowance::Tenant;
 use crate::files::{Base64, File, media_type_of};
 use crate::platform::Host;
 use crate::upstream::stored;
 
-const FILES_PER_REPLY: usize = 16;
-const BYTES_PER_REPLY: u64 = 24 * 1024 * 1024;
-
 pub struct NewFile {
-    /// This is the slot of the output Item that made the file.
-    pub slot: usize,
     pub file: File,
     pub data: Base64<'static>,
 }
 
+/// This knows what has become of each of one reply's files.
 #[derive(Default)]
-pub struct Gathered {
-    pub files: Vec<NewFile>,
-    /// This counts the files that could not be copied.
-    pub lost: usize,
+pub struct Copier {
+    /// These are the inline images by their numbers. One that could not be kept is None.
+    images: Vec<Option<File>>,
+    /// Each downloaded file comes with the slot of the output Item that made it.
+    downloads: Vec<(usize, File)>,
+    tried_downloads: BTreeSet<String>,
+    lost_downloads: usize,
 }
 
-/// Takes each file's data out of the reply, and leaves a reference to the stored file in its place.
-pub async fn gather(host: &dyn Host, provider: &Provider, reply: &mut Reply) -> Gathered {
-    let mut gathered = Gathered::default();
-    let mut downloaded = BTreeSet::new();
-    for (slot, part) in &mut reply.parts {
-        let (data, filename, media_type, native_index) = match part {
-            Part::Image { media_type, base64, native_index } => {
-                (Base64::check(std::mem::take(base64).into()), None, media_type.as_str(), *native_index)
-            }
-            Part::ContainerFile { container, file, filename } if !downloaded.contains(file) => {
-                downloaded.insert(file.clone());
-                let bytes =
-                    if gathered.is_full() { None } else { stored::download(host, provider, container, file).await };
-                (bytes.map(|bytes| Base64::encode(&bytes)), Some(filename.as_str()), media_type_of(filename), None)
-            }
-            _ => continue,
-        };
-        let Some(data) = data else {
-            gathered.lost += 1;
-            continue;
-        };
-        // A plot comes both inline and as a container's file.
-        if native_index.is_none() && gathered.files.iter().any(|earlier| earlier.data == data) {
-            continue;
-        }
-        let file = File::new(host, filename, media_type, &data);
-        if let Some(native) = native_index.and_then(|index| reply.native.get_mut(index)) {
-            native.result = Some(file.stored());
-        }
-        gathered.files.push(NewFile { slot: *slot, file, data });
+impl Copier {
+    /// Gives the file to store, unless it is damaged or past a limit.
+    pub fn copy_image(&mut self, host: &dyn Host, InlineImage { media_type, base64 }: InlineImage) -> Option<NewFile> {
+        let new =
+            Base64::check(base64.into()).map(|data| NewFile { file: File::new(host, None, &media_type, &data), data });
+        let new = new.filter(|new| self.has_room_for(new.file.bytes()));
+        self.images.push(new.as_ref().map(|new| new.file.clone()));
+        new
     }
-    gathered
-}
 
-impl Gathered {
-    fn is_full(&self) -> bool {
-        self.files.len() >= FILES_PER_REPLY
-            || self.files.iter().map(|new| new.file.bytes()).sum::<u64>() > BYTES_PER_REPLY
+    /// Gives the next file to store from the reply's containers, or None once there are no more.
+    pub async fn download_next(&mut self, tenant: &Tenant, provider: &Provider, reply: &Reply) -> Option<NewFile> {
+        for (slot, part) in &reply.parts {
+            let Part::ContainerFile { container, file, filename } = part else { continue };
+            if !self.tried_downloads.insert(file.clone()) {
+                continue;
+            }
+            let bytes =
+                if self.has_room_for(0) { stored::download(tenant, provider, container, file).await } else { None };
+            let Some(data) = bytes.map(|bytes| Base64::encode(&bytes)) else {
+                self.lost_downloads += 1;
+                continue;
+            };
+            let file = File::new(&*tenant.host, Some(filename), media_type_of(filename), &data);
+            // A plot comes both inline and as a container's file.
+            if self.kept().any(|earlier| earlier.checksum() == file.checksum()) {
+                continue;
+            } else if self.has_room_for(file.bytes()) {
+                self.downloads.push((*slot, file.clone()));
+                return Some(NewFile { file, data });
+            }
+            self.lost_downloads += 1;
+        }
+        None
+    }
+
+    /// Gives each of the reply's own Items a reference to its stored image, and lists the files for the engine.
+    pub fn finish(self, reply: &mut Reply) -> GeneratedFiles {
+        let kept = self.downloads.iter().map(|(slot, file)| (*slot, file.info())).collect();
+        let mut files = GeneratedFiles { kept, lost: self.lost_downloads };
+        for (slot, part) in &reply.parts {
+            let Part::Image { number, native_index } = part else { continue };
+            let Some(Some(file)) = self.images.get(*number) else {
+                files.lost += 1;
+                continue;
+            };
+            if let Some(native) = native_index.and_then(|index| reply.native.get_mut(index)) {
+                native.result = Some(file.stored());
+            }
+            files.kept.push((*slot, file.info()));
+        }
+        files.kept.sort_by_key(|(slot, _)| reply.parts.iter().position(|(of_part, _)| of_part == slot));
+        files
+    }
+
+    fn kept(&self) -> impl Iterator<Item = &File> {
+        self.images.iter().flatten().chain(self.downloads.iter().map(|(_, file)| file))
+    }
+
+    fn has_room_for(&self, bytes: u64) -> bool {
+        bytes <= limits::GENERATED_FILE_BYTES as u64
+            && self.kept().count() < limits::GENERATED_FILES_PER_REPLY
+            && self.kept().map(File::bytes).sum::<u64>() + bytes <= limits::GENERATED_BYTES_PER_REPLY as u64
     }
 }

@@ -27,8 +27,8 @@ impl LateUsage {
             Arrival::Progress(Progress { usage, streamed_bytes, .. }) => usage
                 .or((*streamed_bytes > 0)
                     .then(|| Usage::estimate(self.estimated_input, Tokens::in_bytes(*streamed_bytes)))),
-            Arrival::Input(Input::Replied(reply, _), _) => reply.usage,
-            Arrival::Input(..) => None,
+            Arrival::Input(Input::Replied(reply, _)) => reply.usage,
+            Arrival::Input(_) | Arrival::File(_) => None,
         }
     }
 

@@ -13,4 +13,5 @@ pub use asking::Arrival;
 pub use definition::Assistant;
 pub use generated_files::NewFile;
 pub use late_usage::LateUsage;
+pub use opening::QuestionAgain;
 pub use tasks::perform;

@@ -1,6 +1,8 @@
 //! Opens an exchange with a model. If the server refuses the form of the request, this tries the quirks that the
 //! refusal hints at, and remembers the dialect that works. The engine sees all of that as one request.
 
+use std::cell::Cell;
+
 use baton_engine::{Ask, Question};
 use baton_protocol::time::SECOND;
 use baton_provider::dialect::{self, Dialect, Quirk};
@@ -9,24 +11,46 @@ use baton_provider::writer::RequestBody;
 
 use super::definition::Assistant;
 use super::prompts;
+use crate::allowance::Share;
 use crate::config::agent::Route;
 use crate::upstream::exchange::Exchange;
-use crate::upstream::post;
+use crate::upstream::{held_bytes, post};
 
 /// A large request takes time to send and to read, so its first event is given a second more for each of these.
 const BYTES_A_SECOND: u64 = 100_000;
 
+/// A question can be megabytes, so it is not kept once it is sent. If it is needed again, this gets it from the engine.
+pub type QuestionAgain = Box<dyn Fn() -> Option<Question>>;
+
 /// If the server would not begin to answer, the exchange comes with the fault.
-pub async fn open(assistant: &Assistant, route: &Route, ask: Ask) -> Result<(Exchange, Option<Fault>), Fault> {
-    if let Question::Rejoin(response_id) = ask.question {
-        return Ok((Exchange::rejoin(assistant.host.clone(), route.provider.clone(), response_id), None));
+pub async fn open(
+    assistant: &Assistant,
+    route: &Route,
+    Ask { question, is_last_chance, .. }: Ask,
+    question_again: &QuestionAgain,
+) -> Result<(Exchange, Option<Fault>), Fault> {
+    let provider = &route.provider;
+    if let Question::Rejoin(response_id) = question {
+        return Ok((Exchange::rejoin(assistant.tenant(), provider.clone(), response_id), None));
     }
-    let encode = |dialect: &Dialect| prompts::encode(assistant, route, dialect, &ask.question);
+    let is_background = assistant.settings.is_background && matches!(question, Question::Step { .. });
+    let first_question = Cell::new(Some(question));
+    let encode = |dialect: &Dialect| {
+        let question = first_question.take().or_else(question_again).ok_or_else(Fault::disconnected)?;
+        prompts::encode(assistant, route, dialect, &question)
+    };
     let mut dialect = assistant.deployment.dialects.of(route);
     let mut tried: Vec<Quirk> = Vec::new();
     let mut first_refusal = None;
     loop {
-        let mut exchange = exchange(assistant, route, &ask, encode(&dialect)?);
+        let share = assistant.tenant().firm_share();
+        let body = encode_when_there_is_room(&share, || encode(&dialect)).await?;
+        let time_to_read = SECOND * u32::try_from(body.length() / BYTES_A_SECOND).unwrap_or(u32::MAX);
+        let request = post(provider, body, assistant.files.as_ref(), share).await.map_err(|_| Fault::disconnected())?;
+        let mut exchange = Exchange::new(assistant.tenant(), provider.clone(), request, is_background);
+        if provider.api.rules().acknowledges_requests() && !is_last_chance {
+            exchange = exchange.expecting_first_event_within(provider.first_event_timeout.saturating_add(time_to_read));
+        }
         let Err(fault) = exchange.advance().await else {
             if !tried.is_empty() {
                 assistant.deployment.dialects.remember(route, dialect);
@@ -50,15 +74,15 @@ pub async fn open(assistant: &Assistant, route: &Route, ask: Ask) -> Result<(Exc
     }
 }
 
-fn exchange(assistant: &Assistant, route: &Route, ask: &Ask, body: RequestBody) -> Exchange {
-    let provider = &route.provider;
-    let time_to_read = SECOND * u32::try_from(body.length() / BYTES_A_SECOND).unwrap_or(u32::MAX);
-    let is_background = assistant.settings.is_background && matches!(ask.question, Question::Step { .. });
-    let request = post(provider, body, assistant.files.as_ref());
-    let exchange = Exchange::new(assistant.host.clone(), provider.clone(), request, is_background);
-    if provider.api.rules().acknowledges_requests() && !ask.is_last_chance {
-        exchange.expecting_first_event_within(provider.first_event_timeout.saturating_add(time_to_read))
-    } else {
-        exchange
+/// Only the turn's own deadline ends this wait, since a fault would count against the model.
+async fn encode_when_there_is_room(
+    share: &Share,
+    encode: impl Fn() -> Result<RequestBody, Fault>,
+) -> Result<RequestBody, Fault> {
+    loop {
+        let size_of = |body: &Result<RequestBody, Fault>| body.as_ref().map_or(0, held_bytes);
+        if let Ok(body) = share.make(|| Ok(encode()), size_of).await {
+            return body;
+        }
     }
 }

@@ -10,15 +10,21 @@ use futures::stream::{self, LocalBoxStream, StreamExt};
 
 use super::asking::{self, Arrival};
 use super::definition::Assistant;
+use super::opening::QuestionAgain;
 use crate::tools::CallContext;
 
 /// Workers would queue a seventh request while its timeout ran. Here it waits before its timeout starts.
 const CALLS_AT_ONCE: usize = 6;
 
 /// Nothing is sent until the stream is first polled.
-pub fn perform(assistant: Rc<Assistant>, task: Task, speaker: &Speaker) -> LocalBoxStream<'static, Arrival> {
+pub fn perform(
+    assistant: Rc<Assistant>,
+    task: Task,
+    speaker: &Speaker,
+    question_again: QuestionAgain,
+) -> LocalBoxStream<'static, Arrival> {
     match task {
-        Task::Ask(ask) => asking::ask(assistant, ask),
+        Task::Ask(ask) => asking::ask(assistant, ask, question_again),
         Task::RunCalls(jobs) => {
             let speaker = speaker.clone();
             let calls = stream::iter(jobs).map(move |job| call(assistant.clone(), job, speaker.clone()));
@@ -64,7 +70,7 @@ async fn call(
         now: assistant.host.now(),
     };
     let outcome = match assistant.toolbox.find(&callee) {
-        Some((tool, _)) => tool.call(&*assistant.host, &arguments, &context).await,
+        Some((tool, _)) => tool.call(&assistant.tenant(), &arguments, &context).await,
         None => Outcome::denied("this tool no longer exists."),
     };
     (context.call_id, outcome)

@@ -7,7 +7,7 @@ use baton_protocol::digest::Checksum;
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::CancelReason;
 use baton_protocol::ids::{MessageId, TurnId, TurnNumber};
-use baton_protocol::requests::{Placement, TurnRequest};
+use baton_protocol::requests::{self, Placement, TurnRequest};
 use baton_protocol::time;
 use baton_protocol::usage::Tokens;
 
@@ -20,6 +20,7 @@ use super::stored::outbox::Chore;
 use super::stored::record::Record;
 use super::{history, placement, settings, spending};
 use crate::access::permission::ensure_may_use;
+use crate::allowance::SMALL_BYTES;
 use crate::command::Command;
 use crate::config::agent::Agent;
 use crate::ledger::claims::Claim;
@@ -38,14 +39,21 @@ struct Admitted<'a> {
     claim: Claim,
 }
 
+/// A message takes this much of a budget.
+struct Size {
+    input: Tokens,
+    file_bytes: u64,
+}
+
 /// Gives the turn that the request started, now or when it was first sent.
-pub async fn start(
+pub async fn start<'a>(
     driver: &Rc<Driver>,
     command: &Command,
-    request: TurnRequest<'_>,
+    body: &'a [u8],
     placement: &Placement,
 ) -> Result<TurnId> {
     let _gate = driver.gate.lock().await;
+    let request: TurnRequest = requests::parse(body)?;
     let store = &driver.services.store;
     let caller = &command.owner;
     let agent =
@@ -70,9 +78,13 @@ pub async fn start(
         Some(parent) => parent?,
         None => placement::parent(None, store, placement, &request)?,
     };
-    let mut message = message::read(&driver.services, request.input, request.context)?;
-    // A title would keep the first message's words after they were erased.
-    message.title.take_if(|_| agent.fields.state == StateMode::Pointer);
+    let read_message = |request: TurnRequest<'a>| {
+        let mut message = message::read(&driver.services, request.input, request.context)?;
+        // A title would keep the first message's words after they were erased.
+        message.title.take_if(|_| agent.fields.state == StateMode::Pointer);
+        Ok::<_, Error>(message)
+    };
+    let message = read_message(request)?;
     let message_id = match placement {
         Placement::Stated { .. } => None,
         Placement::ByMessageIds(ids) => ids.new.clone(),
@@ -80,7 +92,14 @@ pub async fn start(
 
     let new_record = settings::record_if_new(driver, command, &agent)?
         .map(|record| Record { title: message.title.clone(), ..record });
-    let claim = claim_room(driver, &agent, new_record.as_ref(), parent, &message).await?;
+    let size = Size {
+        input: Tokens::in_bytes(message.item.weight()),
+        file_bytes: message.files.iter().map(|(file, _)| file.bytes()).sum(),
+    };
+    // The allowance has counted only the body, so large copies from it are not kept while a ledger is waited for.
+    let kept = Some(message).filter(|message| message.copied_bytes() <= SMALL_BYTES);
+    let claim = claim_room(driver, &agent, new_record.as_ref(), parent, size).await?;
+    let message = kept.map_or_else(|| read_message(requests::parse(body)?), Ok)?;
     begin(driver, command, Admitted { agent, parent, message, message_id, speaker, alias, new_record, claim }).await
 }
 
@@ -97,14 +116,13 @@ async fn claim_room(
     agent: &Agent,
     new_record: Option<&Record>,
     parent: TurnNumber,
-    message: &Message<'_>,
+    Size { input, file_bytes: bytes }: Size,
 ) -> Result<Claim> {
     let Services { host, store, .. } = &driver.services;
-    let bytes = message.files.iter().map(|(file, _)| file.bytes()).sum();
     let statement_of = |record: &Record, statement, context, held| {
         let quota_mb = agent.fields.budget.storage_mb(record.owner.kind);
         let upload = (bytes > 0).then(|| Upload { bytes, quota_mb, turn: record.latest_turn.next().0.into() });
-        let input = spending::first_input(agent, context, &message.item);
+        let input = spending::first_input(agent, context, input);
         Statement { upload, ..spending::asking_for(statement, agent, input, held) }
     };
     let statement = || match new_record {
@@ -185,7 +203,6 @@ async fn begin(driver: &Rc<Driver>, command: &Command, admitted: Admitted<'_>) -
         }
         Ok(turn_id)
     })?;
-    driver.readers.set(0);
     Ok(turn_id)
 }
 

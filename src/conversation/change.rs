@@ -15,6 +15,7 @@ use super::stored::log::{Extent, Log};
 use super::stored::outbox::Chore;
 use super::stored::turn_row::{StoredTranscript, TurnRow};
 use super::telemetry::Report;
+use crate::assistant::NewFile;
 use crate::files::{Base64, File};
 use crate::ledger::claims::Claims;
 use crate::platform::store::Batch;
@@ -74,11 +75,16 @@ impl<'a, 'data> Change<'a, 'data> {
         }
     }
 
-    /// The file comes to belong to the turn that this change starts, or gives an input to.
+    /// The file comes to belong to the turn that this change starts, or else to the latest.
     pub fn keep_file(&mut self, file: &File, data: &'data Base64) {
         file.save(&mut self.batch, data);
         self.state.record.edit().file_bytes += file.bytes();
         self.new_files.push(file.id().clone());
+    }
+
+    pub fn keep_generated_file(&mut self, NewFile { file, data }: &'data NewFile) {
+        self.keep_file(file, data);
+        self.state.latest.iter_mut().for_each(|latest| latest.row.edit().files.append(&mut self.new_files));
     }
 
     pub fn start_turn(&mut self, start: Start) -> Result<TurnId, Failure> {
@@ -137,14 +143,15 @@ impl<'a, 'data> Change<'a, 'data> {
         let State { record, latest: Some(Latest { row, log, .. }), .. } = &mut *self.state else { return Ok(()) };
         let row = row.edit();
         row.files.append(&mut self.new_files);
-        for (at, items) in &commit.segments {
-            row.keep_segment(&mut self.batch, *at, items)?;
+        for (at, items) in commit.segments {
+            row.keep_segment(&mut self.batch, at, &items)?;
         }
         for (id, text) in &commit.summaries {
             self.batch.put(&keys::summary(*id), text);
         }
-        if !commit.events.is_empty() {
-            commit.events.iter().for_each(|event| log.append_committed(event));
+        let has_events = !commit.events.is_empty();
+        if has_events {
+            commit.events.into_iter().for_each(|event| log.append_committed(&event));
             row.events = log.save(&mut self.batch);
             self.afterwards.has_events = true;
         }
@@ -168,7 +175,7 @@ impl<'a, 'data> Change<'a, 'data> {
             }
         }
         commit.effects.into_iter().for_each(|effect| self.take_effect(effect));
-        if !commit.events.is_empty() {
+        if has_events {
             self.schedule_chores();
         }
         if has_spent && spending::is_lease_running_out(self.state, self.now) {

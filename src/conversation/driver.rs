@@ -2,13 +2,13 @@
 //! the tasks and chores that follow. A commit is one batch of writes, with no `await` inside it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use baton_engine::{Agent, Input, Progress, Task, Turn};
+use baton_engine::{Agent, Input, Progress, RestartCause, Task, Turn};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::CancelReason;
-use baton_protocol::ids::TurnNumber;
+use baton_protocol::ids::{TurnId, TurnNumber};
 use baton_protocol::time::{Duration, Instant};
 use baton_protocol::usage::Tokens;
 use futures::StreamExt;
@@ -21,7 +21,7 @@ use super::spending;
 use super::state::{Services, State};
 use super::stored::outbox::{Chore, Due};
 use super::stored::record::Record;
-use crate::assistant::{self, Arrival, LateUsage};
+use crate::assistant::{self, Arrival, LateUsage, QuestionAgain};
 use crate::ledger::claims::{Claim, Claims};
 use crate::ledger::{Presence, Statement, borrowing};
 use crate::platform::Pending;
@@ -39,8 +39,8 @@ pub struct Driver {
     pub gate: Mutex<()>,
     /// This is notified when events are released, and when a chore ends.
     pub changed: Signal,
-    /// This counts the readers of the latest turn.
-    pub readers: Cell<u32>,
+    /// This counts the readers of each turn that has any.
+    pub readers: RefCell<BTreeMap<TurnId, u32>>,
     /// This counts how often the state was dropped. What is loaded afterwards may not be durable yet, so readers from
     /// before must connect again.
     pub resets: Cell<u32>,
@@ -52,16 +52,18 @@ pub struct Driver {
     tasks: RefCell<Vec<AbortHandle>>,
     running_chores: RefCell<BTreeSet<Chore>>,
     run_chore: ChoreRunner,
+    /// This says why the object was made again. It applies only to the first turn that is found interrupted.
+    restart_cause: Cell<RestartCause>,
     alarm: Cell<Option<Instant>>,
 }
 
 impl Driver {
-    pub fn new(services: Services, run_chore: ChoreRunner) -> Rc<Self> {
+    pub fn new(services: Services, run_chore: ChoreRunner, restart_cause: RestartCause) -> Rc<Self> {
         Rc::new(Self {
             services,
             gate: Mutex::new(()),
             changed: Signal::default(),
-            readers: Cell::default(),
+            readers: RefCell::default(),
             resets: Cell::default(),
             claims: Rc::default(),
             requests_being_measured: Cell::default(),
@@ -69,6 +71,7 @@ impl Driver {
             tasks: RefCell::default(),
             running_chores: RefCell::default(),
             run_chore,
+            restart_cause: Cell::new(restart_cause),
             alarm: Cell::default(),
         })
     }
@@ -135,8 +138,9 @@ impl Driver {
 
     /// Brings the conversation up to date after a restart, and with the clock. Every command and alarm does this.
     pub fn catch_up(self: &Rc<Self>) -> Result<()> {
+        let restart_cause = self.restart_cause.take();
         if self.look(|state| state.latest.as_ref().is_some_and(|latest| latest.was_interrupted))? == Some(true) {
-            self.handle(Input::Restarted)?;
+            self.handle(Input::Restarted(restart_cause))?;
         }
         let wake_at = self.look(|state| state.latest_turn().and_then(Turn::wake_at))?.flatten();
         if wake_at.is_some_and(|at| at <= self.services.host.now()) {
@@ -209,7 +213,8 @@ impl Driver {
         };
         // The runtime itself holds a request back until the commit is durable, so asking need not wait here.
         let must_wait = !matches!(task, Task::Ask(_));
-        let arrivals = assistant::perform(assistant.clone(), task, &turn.work.speaker);
+        let arrivals =
+            assistant::perform(assistant.clone(), task, &turn.work.speaker, self.question_again(turn.number));
         let (driver, turn) = (self.clone(), turn.number);
         let output = assistant.settings().reserved_output.unwrap_or_default();
         self.services.host.spawn(Box::pin(async move {
@@ -217,6 +222,11 @@ impl Driver {
                 driver.follow_task(arrivals, registration, late_usage, turn, output).await;
             }
         }));
+    }
+
+    fn question_again(self: &Rc<Self>, turn: TurnNumber) -> QuestionAgain {
+        let driver = self.clone();
+        Box::new(move || driver.look(|state| state.question_again(&driver.services, turn)).ok()??)
     }
 
     async fn follow_task(
@@ -232,7 +242,7 @@ impl Driver {
         let resets = self.resets.get();
         let mut until_aborted = Abortable::new(&mut arrivals, registration);
         while let Some(arrival) = until_aborted.next().await {
-            late_usage.take_if(|_| matches!(arrival, Arrival::Input(..)));
+            late_usage.take_if(|_| matches!(arrival, Arrival::Input(_)));
             late_usage.iter_mut().for_each(|late_usage| late_usage.note(&arrival));
             // If this fails then storage has, and the turn is the alarm's to recover.
             self.receive(arrival).ok();
@@ -272,10 +282,11 @@ impl Driver {
     fn receive(self: &Rc<Self>, arrival: Arrival) -> Result<()> {
         match arrival {
             Arrival::Progress(progress) => self.receive_progress(progress),
-            Arrival::Input(input, files) => self.commit(|change| {
-                files.iter().for_each(|new| change.keep_file(&new.file, &new.data));
-                change.handle(input)
+            Arrival::File(file) => self.commit(|change| {
+                change.keep_generated_file(&file);
+                Ok(())
             }),
+            Arrival::Input(input) => self.handle(input),
         }
     }
 
@@ -321,6 +332,7 @@ impl Driver {
         if !matches!(can_wait, Ok(Some(true))) {
             self.commit_progress().ok();
         }
+        self.free_memory_if_idle();
         self.changed.notify();
     }
 
@@ -346,9 +358,17 @@ impl Driver {
         self.alarm.set(None);
     }
 
-    /// An evicted object's memory is freed late, so a turn that nobody is reading should keep none of its events.
-    pub fn free_log(&self) {
-        self.with_state(|state| state.latest.iter_mut().for_each(|latest| latest.log.forget_stored())).ok();
+    /// An idle object lives on for a while, and an evicted one's memory is freed late. So it keeps none of its events
+    /// if nobody is reading them, and none of its state if that is large.
+    pub fn free_memory_if_idle(&self) {
+        let Ok(mut loaded) = self.state.try_borrow_mut() else { return };
+        let Some(state) = loaded.as_mut().filter(|state| state.running_turn().is_none()) else { return };
+        if self.readers.borrow().is_empty() {
+            state.latest.iter_mut().for_each(|latest| latest.log.forget_stored());
+        }
+        if state.is_large_and_stored() && self.running_chores.borrow().is_empty() {
+            *loaded = None;
+        }
     }
 
     /// Removes every row and the alarm. The conversation's id is then free again.

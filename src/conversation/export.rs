@@ -8,8 +8,7 @@ use baton_protocol::error::Result;
 use baton_protocol::ids::{ConversationId, FileId, TurnNumber};
 use baton_protocol::json;
 use baton_protocol::replies::HistoryTurn;
-use baton_provider::item::{Item, StoredFile};
-use futures::{StreamExt, stream};
+use baton_provider::item::Item;
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,7 +17,9 @@ use super::history;
 use super::stored::keys;
 use super::stored::record::OwnSettings;
 use super::stored::turn_row::TurnRow;
-use crate::files::File;
+use crate::allowance::Share;
+use crate::allowance::outflow::{Outflow, Parcel};
+use crate::files::{self, File};
 use crate::platform::http::Response;
 use crate::platform::store::Store;
 use crate::reply::{self, JSON_LINES, json_line};
@@ -35,20 +36,36 @@ struct TurnLine {
     summaries: Vec<String>,
 }
 
-pub fn stream(driver: &Rc<Driver>) -> Result<Response> {
+/// An export has got this far.
+struct Export {
+    driver: Rc<Driver>,
+    turns: Box<dyn Iterator<Item = TurnNumber>>,
+    /// These files belong to the turn that was written last.
+    files: std::vec::IntoIter<FileId>,
+}
+
+pub async fn stream(driver: &Rc<Driver>, share: Share) -> Result<Response> {
     let record = driver.read(|state| Ok(state.record.clone()))?;
     let OwnSettings { instructions, tools } = &record.settings;
     let head = json!({ "type": "conversation", "conversation": record.summary(), "instructions": instructions, "tools": tools });
-    let driver = driver.clone();
-    let turns = record.latest_turn.all_so_far().flat_map(move |number| {
-        let (line, files) = match turn_line(&driver, number) {
-            Ok((line, files)) => (Ok(line), files),
-            Err(error) => (Err(error), Vec::new()),
-        };
-        let store = driver.services.store.clone();
-        [line].into_iter().chain(files.into_iter().flat_map(move |id| file_line(&store, &id)))
-    });
-    Ok(reply::stream(JSON_LINES, stream::iter([Ok(json_line(&head))].into_iter().chain(turns)).boxed_local()))
+    let mut outflow = Outflow::new(share);
+    outflow.queue(Parcel::of_text(json_line(&head))).await?;
+    let turns = Box::new(record.latest_turn.all_so_far());
+    let export = Export { driver: driver.clone(), turns, files: Default::default() };
+    Ok(reply::stream(JSON_LINES, outflow.into_chunks(export, next_line)))
+}
+
+async fn next_line(export: &mut Export, share: &Share) -> Result<Option<Parcel>> {
+    let store = &export.driver.services.store;
+    for id in export.files.by_ref() {
+        if let Some(file) = File::load(store, &id)? {
+            return Ok(Some(file_line(store, &file)));
+        }
+    }
+    let Some(turn) = export.turns.next() else { return Ok(None) };
+    let (line, files) = share.make(|| turn_line(&export.driver, turn), |(line, _)| line.len()).await?;
+    export.files = files.into_iter();
+    Ok(Some(Parcel::of_text(line)))
 }
 
 /// Also gives the turn's files, each of which gets a line of its own.
@@ -76,13 +93,14 @@ fn turn_line(driver: &Driver, turn: TurnNumber) -> Result<(Vec<u8>, Vec<FileId>)
     Ok((json_line(&line), row.files))
 }
 
-/// The line comes in pieces, so that a large file is never whole in memory.
-fn file_line(store: &Store, id: &FileId) -> Box<dyn Iterator<Item = Result<Vec<u8>>>> {
-    let file = match File::load(store, id) {
-        Ok(Some(file)) => file,
-        missing_or_failed => return Box::new(missing_or_failed.err().map(Err).into_iter()),
-    };
-    let StoredFile { key, media_type, .. } = file.stored();
-    let head = format!(r#"{{"type":"file","file":{},"url":"data:{media_type};base64,"#, json::text(&file.info()));
-    Box::new([Ok(head.into_bytes())].into_iter().chain(store.pieces(&key)).chain([Ok(b"\"}\n".to_vec())]))
+fn file_line(store: &Store, file: &File) -> Parcel {
+    let info = file.info();
+    let head = format!(r#"{{"type":"file","file":{},"url":"data:{};base64,"#, json::text(&info), info.media_type);
+    Parcel {
+        files: vec![(head.len(), files::base64(store, file.id()))],
+        text: (head
+            + "\"}
+")
+        .into_bytes(),
+    }
 }

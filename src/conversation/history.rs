@@ -6,6 +6,7 @@ use baton_engine::Turn;
 use baton_protocol::error::Result;
 use baton_protocol::event::{Event, Status};
 use baton_protocol::ids::{TurnId, TurnNumber};
+use baton_protocol::limits;
 use baton_protocol::replies::{History, HistoryTurn};
 use baton_protocol::requests::Input;
 
@@ -14,9 +15,6 @@ use super::stored::keys;
 use super::stored::turn_row::TurnRow;
 use crate::command::HistoryQuery;
 use crate::platform::store::Store;
-
-/// A page ends early once it holds this much text.
-const PAGE_BYTES: usize = 4 * 1024 * 1024;
 
 /// Lists a turn's children, oldest first. `at_hand` is any turn that the caller has, which may save reading a row.
 pub fn children(store: &Store, parent: TurnNumber, at_hand: Option<&Turn>) -> Result<Vec<TurnId>> {
@@ -37,11 +35,16 @@ pub fn page(state: &State, store: &Store, query: &HistoryQuery) -> Result<Histor
     };
     let mut turns = Vec::new();
     let mut bytes = 0;
-    while let Some(row) = next.take_if(|_| turns.len() < query.limit && bytes < PAGE_BYTES) {
-        next = state.row(store, row.turn.parent)?;
-        let shown = show(state, store, &row, next.as_deref())?;
-        bytes += shown.events.iter().map(Event::text_bytes).sum::<usize>();
-        turns.push(shown);
+    while let Some(row) = next.as_ref().filter(|_| turns.len() < query.limit && bytes < limits::PAGE_BYTES) {
+        let parent = state.row(store, row.turn.parent)?;
+        let shown = show(state, store, row, parent.as_deref())?;
+        // The input and the answer are given twice, in the events and on their own.
+        let repeated = shown.events.first().map_or(0, Event::estimated_bytes) + shown.output_text.len();
+        bytes += repeated + shown.events.iter().map(Event::estimated_bytes).sum::<usize>();
+        if bytes <= limits::PAGE_BYTES || turns.is_empty() {
+            turns.push(shown);
+            next = parent;
+        }
     }
     turns.reverse();
     let before = turns.first().filter(|_| next.is_some()).map(|oldest| oldest.turn_id.clone());

@@ -2,17 +2,20 @@
 
 use std::rc::Rc;
 
-use baton_engine::{Answers, Input};
+use baton_engine::{Answers, Input, RestartCause};
 use baton_protocol::encoding::Encoding;
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::{Authority, CancelReason};
 use baton_protocol::ids::{EventId, RequestId, TurnId};
-use baton_protocol::requests::{self, AnswersRequest, Placement, StaleAnswers};
+use baton_protocol::requests::{self, AnswersRequest, StaleAnswers};
 
 use super::driver::Driver;
 use super::state::Services;
 use super::{admission, chores, export, history, reader, settings};
 use crate::access::permission::{ensure_enabled, ensure_may_use};
+use crate::allowance::Tenant;
+use crate::allowance::inflow::Arrived;
+use crate::allowance::outflow::Parcel;
 use crate::command::{Action, Command};
 use crate::deployment::Deployment;
 use crate::files::File;
@@ -20,13 +23,13 @@ use crate::platform::Host;
 use crate::platform::http::{Request, Response};
 use crate::platform::store::Store;
 use crate::reply;
-use crate::upload::{self, Upload};
+use crate::upload;
 
 pub struct Conversation(Rc<Driver>);
 
 impl Conversation {
-    pub fn new(host: Rc<dyn Host>, deployment: Rc<Deployment>, store: Store) -> Self {
-        Self(Driver::new(Services { host, deployment, store }, chores::run))
+    pub fn new(host: Rc<dyn Host>, deployment: Rc<Deployment>, store: Store, restart_cause: RestartCause) -> Self {
+        Self(Driver::new(Services { host, deployment, store }, chores::run, restart_cause))
     }
 
     pub async fn handle(&self, mut request: Request) -> Response {
@@ -42,6 +45,7 @@ impl Conversation {
                 upload::refuse_gently(host.clone(), refusal, request.into_body())
             }
         };
+        self.0.free_memory_if_idle();
         reply::with_headers(response, command.reply_headers)
     }
 
@@ -51,6 +55,7 @@ impl Conversation {
         if self.0.look(|_| ())?.is_some() {
             wake(&self.0)?;
             self.0.commit_progress()?;
+            self.0.free_memory_if_idle();
         }
         Ok(())
     }
@@ -63,7 +68,8 @@ fn wake(driver: &Rc<Driver>) -> Result<()> {
 }
 
 async fn carry_out(driver: &Rc<Driver>, command: &Command, request: &mut Request) -> Result<Response> {
-    let upload = read_body(driver, &command.action, request).await?;
+    let tenant = driver.services.deployment.tenant(&driver.services.host, &command.owner.identity);
+    let upload = read_body(&tenant, command, request).await?;
     wake(driver)?;
     let exists = driver.look(|state| !state.record.is_deleted())? == Some(true);
     if !exists && needs_conversation(&command.action) {
@@ -73,12 +79,13 @@ async fn carry_out(driver: &Rc<Driver>, command: &Command, request: &mut Request
     let store = &driver.services.store;
     match &command.action {
         Action::Start { placement, encoding } => {
-            let turn = admission::start(driver, command, requests::parse(&upload.bytes)?, placement).await?;
+            let turn = admission::start(driver, command, &upload.bytes, placement).await?;
             drop(upload);
             reader::follow(driver, &turn, None, *encoding).await
         }
         Action::Answer { turn, stale, after, encoding } => {
-            let before_answers = answer(driver, command, turn, requests::parse(&upload.bytes)?, *stale).await?;
+            let before_answers = answer(driver, command, turn, &upload.bytes, *stale).await?;
+            drop(upload);
             let after = after.map_or(before_answers, |after| after.min(before_answers));
             reader::follow(driver, turn, Some(after), *encoding).await
         }
@@ -92,10 +99,14 @@ async fn carry_out(driver: &Rc<Driver>, command: &Command, request: &mut Request
         }
         Action::CancelOpenTurn => driver.cancel_open_turn(CancelReason::User).map(|()| reply::empty()),
         Action::History { query, encoding, base_url } => {
-            let history = driver.read(|state| history::page(state, store, query))?;
-            Ok(reply::json_text(encoding.history(history, base_url)))
+            let share = tenant.share();
+            let page = || Ok(encoding.history(driver.read(|state| history::page(state, store, query))?, base_url));
+            let text = share.make(page, String::len).await?;
+            reply::large_json(share, Parcel::of_text(text)).await
         }
-        Action::File { id } => Ok(File::load(store, id)?.ok_or_else(|| Error::not_found("file"))?.serve(store)),
+        Action::File { id } => {
+            File::load(store, id)?.ok_or_else(|| Error::not_found("file"))?.serve(store, tenant.share()).await
+        }
         Action::Rename => Ok(reply::json(&settings::rename(driver, requests::parse(&upload.bytes)?).await?)),
         Action::Settings => {
             Ok(reply::json(&settings::replace(driver, command, requests::parse(&upload.bytes)?).await?))
@@ -105,7 +116,7 @@ async fn carry_out(driver: &Rc<Driver>, command: &Command, request: &mut Request
             let row = state.find(store, turn)?;
             Ok(reply::json(&row.trace.show(&row.turn)))
         }),
-        Action::Export => export::stream(driver),
+        Action::Export => export::stream(driver, tenant.share()).await,
         Action::Wake => Ok(reply::empty()),
         Action::Recall { undecided } => Ok(reply::json(&chores::give_back_lease(driver, undecided.as_deref())?)),
     }
@@ -117,12 +128,11 @@ fn needs_conversation(action: &Action) -> bool {
     !matches!(action, Start { .. } | Settings | Delete | FollowRecent { .. } | CancelOpenTurn | Wake | Recall { .. })
 }
 
-async fn read_body(driver: &Driver, action: &Action, request: &mut Request) -> Result<Upload> {
-    let Some(limit) = action.body_limit() else { return Ok(Upload::default()) };
-    // If the Worker had to read the body to find its message ids, it already holds a permit for the upload.
-    let needs_permit = matches!(action, Action::Start { placement: Placement::Stated { .. }, .. });
-    let uploads = needs_permit.then_some(&driver.services.deployment.uploads);
-    upload::read(&*driver.services.host, uploads, request, limit).await
+async fn read_body(tenant: &Tenant, command: &Command, request: &mut Request) -> Result<Arrived> {
+    let share = tenant.share();
+    let Some(limit) = command.action.body_limit() else { return Ok(Arrived { bytes: Vec::new(), share }) };
+    share.take_over_from_worker(&command.request_id);
+    upload::read(&*tenant.host, share, request, limit).await
 }
 
 /// Gives the id of the last event before the answers.
@@ -130,10 +140,11 @@ async fn answer(
     driver: &Rc<Driver>,
     command: &Command,
     turn: &TurnId,
-    request: AnswersRequest,
+    body: &[u8],
     stale: StaleAnswers,
 ) -> Result<EventId> {
     let _gate = driver.gate.lock().await;
+    let request: AnswersRequest = requests::parse(body)?;
     driver.catch_up()?;
     let by = command.authority;
     let last_event = driver.read(|state| {

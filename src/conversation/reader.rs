@@ -2,23 +2,25 @@
 
 use std::rc::Rc;
 
-use baton_protocol::encoder::{EVENT_STREAM, Encoder};
+use baton_protocol::encoder::{EVENT_STREAM, Encoder, Gap};
 use baton_protocol::encoding::{CatchUp, Encoding};
 use baton_protocol::error::{Code, Error, Result};
-use baton_protocol::event::{CancelReason, Entry, Status};
+use baton_protocol::event::{CancelReason, Entry, Event, Status};
+use baton_protocol::fold::Fold;
 use baton_protocol::ids::{EventId, FileId, TurnId};
 use baton_protocol::time::{Duration, MINUTE, SECOND};
 use baton_protocol::{json, limits};
 use futures::future::{Either, select};
-use futures::{StreamExt, stream};
 
 use super::driver::Driver;
-use super::state::State;
+use super::state::Services;
 use super::stored::log::{Cursor, Log};
+use crate::allowance::outflow::{Outflow, Parcel};
+use crate::allowance::{SMALL_BYTES, Share};
 use crate::config::agent::OnDisconnect;
-use crate::files::File;
+use crate::files::{self, File};
 use crate::platform::Pending;
-use crate::platform::http::{Chunks, JSON, Response};
+use crate::platform::http::{JSON, Response};
 use crate::reply;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -28,7 +30,6 @@ const HEARTBEAT_TO_DETECT_LEAVING: Duration = Duration::from_millis(250);
 const RECONNECT_GRACE: Duration = SECOND;
 /// A dead network is never noticed, so a turn that ended this lately may be one that the client lost midway.
 const RECENT: Duration = MINUTE.saturating_mul(5);
-const WRITE_BYTES: usize = 64 * 1024;
 
 /// Replies with a turn's events after `after`, or with all of them.
 pub async fn follow(
@@ -50,13 +51,21 @@ pub async fn follow(
         return Err(Code::TurnErased.because("This turn's text has been erased."));
     }
 
+    // The reply to a cancel is given at once, and must not be refused because the turn has many readers.
+    let is_brief = status != Status::Running && encoding.catch_up() == CatchUp::LastEventOnly;
+    if !is_brief && readers_of(driver, turn) >= limits::READERS {
+        let message = format!("A turn can have at most {} readers at once.", limits::READERS);
+        return Err(Code::TooManySubscribers.because(message).retry_after(5));
+    }
+    let Services { host, deployment, .. } = &driver.services;
+    let share = driver.read(|state| Ok(deployment.tenant(host, &state.record.owner).share()))?;
     let mut reader = Reader::open(driver, turn, encoding)?;
     match (encoding.catch_up(), after) {
         (CatchUp::LastEventOnly, _) => {
             reader.cursor = Cursor::after(EventId { sequence: last.sequence.saturating_sub(1), ..last });
-            return reader.into_json().await;
+            return reader.into_json(share).await;
         }
-        (CatchUp::Folded, None) => reader.catch_up_folded()?,
+        (CatchUp::Folded, None) => reader.catch_up_folded(&share).await?,
         (CatchUp::EveryEvent, None) => {}
         (_, Some(after)) => {
             reader.cursor = Cursor::after(after);
@@ -64,7 +73,8 @@ pub async fn follow(
         }
     }
     let headers = reader.output.encoder.headers().iter().copied();
-    Ok(reply::with_headers(reply::stream(EVENT_STREAM, reader.into_chunks()), headers))
+    let chunks = Outflow::new(share).into_chunks(reader, Reader::next_write);
+    Ok(reply::with_headers(reply::stream(EVENT_STREAM, chunks), headers))
 }
 
 pub async fn follow_recent(driver: &Rc<Driver>, encoding: Encoding) -> Result<Response> {
@@ -107,8 +117,8 @@ impl Output {
     }
 }
 
-fn is_latest(state: &State, turn: &TurnId) -> bool {
-    state.latest_turn().is_some_and(|latest| latest.id == *turn)
+fn readers_of(driver: &Driver, turn: &TurnId) -> u32 {
+    driver.readers.borrow().get(turn).copied().unwrap_or_default()
 }
 
 fn is_running(driver: &Driver, turn: &TurnId) -> bool {
@@ -118,65 +128,57 @@ fn is_running(driver: &Driver, turn: &TurnId) -> bool {
 impl Reader {
     fn open(driver: &Rc<Driver>, turn: &TurnId, encoding: Encoding) -> Result<Self> {
         let on_disconnect = driver.read(|state| {
-            if is_latest(state, turn) {
-                if state.open_turn().is_some() && driver.readers.get() >= limits::READERS {
-                    let message = format!("A turn can have at most {} readers at once.", limits::READERS);
-                    return Err(Code::TooManySubscribers.because(message).retry_after(5));
-                }
-                driver.readers.set(driver.readers.get() + 1);
-            }
             Ok(driver.services.agent(&state.record).map_or(OnDisconnect::Continue, |agent| agent.fields.on_disconnect))
         })?;
         let store = driver.services.store.clone();
-        let data_url_of = move |id: &FileId| File::load(&store, id).ok()??.data_url(&store).ok();
+        let has_file = move |id: &FileId| matches!(File::load(&store, id), Ok(Some(_)));
+        *driver.readers.borrow_mut().entry(turn.clone()).or_default() += 1;
         Ok(Self {
             driver: driver.clone(),
             turn: turn.clone(),
             cursor: Cursor::default(),
-            output: Output {
-                encoder: encoding.encoder(Box::new(data_url_of)),
-                unsent: String::new(),
-                is_finished: false,
-            },
+            output: Output { encoder: encoding.encoder(Box::new(has_file)), unsent: String::new(), is_finished: false },
             on_disconnect,
             resets: driver.resets.get(),
             heartbeat: None,
         })
     }
 
-    fn catch_up_folded(&mut self) -> Result<()> {
+    async fn catch_up_folded(&mut self, share: &Share) -> Result<()> {
         let store = &self.driver.services.store;
-        let (fold, last) = self.driver.read(|state| state.fold(store, &*state.find(store, &self.turn)?))?;
+        let fold = || self.driver.read(|state| state.fold(store, &*state.find(store, &self.turn)?));
+        let size_of = |(fold, _): &(Fold, _)| fold.events.iter().map(Event::estimated_bytes).sum();
+        let (fold, last) = share.make(fold, size_of).await?;
         self.cursor = Cursor::after(last);
-        fold.events.iter().try_for_each(|event| self.output.add(&Entry { id: last, json: json::text(event) }))
+        fold.events.into_iter().try_for_each(|event| self.output.add(&Entry { id: last, json: json::text(&event) }))
     }
 
-    fn into_chunks(self) -> Chunks {
-        let next = async |mut reader: Self| Ok(reader.next_write().await?.map(|text| (text.into_bytes(), reader)));
-        stream::try_unfold(self, next).boxed_local()
-    }
-
-    async fn into_json(mut self) -> Result<Response> {
+    async fn into_json(mut self, share: Share) -> Result<Response> {
         // Only a stream of heartbeats can show that the client has left.
         if self.on_disconnect == OnDisconnect::Cancel {
-            return Ok(reply::stream(JSON, self.into_chunks()));
+            return Ok(reply::stream(JSON, Outflow::new(share).into_chunks(self, Self::next_write)));
         }
-        let mut last_write = String::new();
-        while let Some(text) = self.next_write().await? {
-            last_write = text;
+        let mut last_write = Parcel::default();
+        while let Some(write) = self.next_write(&share).await? {
+            last_write = write;
         }
-        Ok(reply::json_text(last_write))
+        reply::large_json(share, last_write).await
     }
 
     /// Waits until there is something to send, and gives all that is ready as one write.
-    async fn next_write(&mut self) -> Result<Option<String>> {
+    async fn next_write(&mut self, share: &Share) -> Result<Option<Parcel>> {
         let driver = self.driver.clone();
         loop {
-            self.encode_what_is_ready()?;
+            let wanted_bytes = self.encode_what_is_ready(share)?;
             let Output { encoder, unsent, is_finished } = &mut self.output;
-            if unsent.is_empty() && *is_finished {
-                return Ok(None);
-            } else if unsent.is_empty() {
+            if unsent.is_empty() {
+                if *is_finished {
+                    return Ok(None);
+                }
+                share.resize(wanted_bytes).await?;
+                if wanted_bytes > 0 {
+                    continue;
+                }
                 let period = match self.on_disconnect {
                     OnDisconnect::Continue => HEARTBEAT,
                     OnDisconnect::Cancel => HEARTBEAT_TO_DETECT_LEAVING,
@@ -189,27 +191,39 @@ impl Reader {
                 encoder.heartbeat(unsent);
             }
             encoder.pad(unsent);
-            return Ok(Some(std::mem::take(unsent)));
+            let files = encoder
+                .take_gaps()
+                .into_iter()
+                .map(|Gap { at, file }| (at, files::base64(&driver.services.store, &file)));
+            return Ok(Some(Parcel { files: files.collect(), text: std::mem::take(unsent).into_bytes() }));
         }
     }
 
-    fn encode_what_is_ready(&mut self) -> Result<()> {
+    /// If it stops because the allowance has no room for the next events, it gives their size, and otherwise zero.
+    fn encode_what_is_ready(&mut self, share: &Share) -> Result<usize> {
         let Self { driver, turn, cursor, output, .. } = self;
         if output.is_finished {
-            return Ok(());
+            return Ok(0);
         } else if self.resets != driver.resets.get() {
             return Err(Error::unavailable("a conversation's storage failed"));
         }
         let store = &driver.services.store;
         let encode = |log: &Log| {
-            while !output.is_finished && output.unsent.len() < WRITE_BYTES {
-                let entries = log.read(store, cursor)?;
+            while !output.is_finished && output.unsent.len() < SMALL_BYTES {
+                let mut after_entries = *cursor;
+                let entries = log.read(store, &mut after_entries)?;
+                let sent = entries.iter().filter(|entry| !output.encoder.leaves_out(entry));
+                let bytes = sent.map(|entry| entry.json.len()).sum::<usize>();
+                if bytes > SMALL_BYTES && !share.try_resize(output.unsent.len() + bytes) {
+                    return Ok(bytes);
+                }
+                *cursor = after_entries;
                 if entries.is_empty() {
                     break;
                 }
                 entries.iter().filter(|entry| !log.is_answered_wait(entry)).try_for_each(|entry| output.add(entry))?;
             }
-            Ok(())
+            Ok(0)
         };
         driver.read(|state| state.with_log(&*state.find(store, turn)?, encode))
     }
@@ -218,18 +232,15 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         let driver = &self.driver;
-        if !matches!(driver.look(|state| is_latest(state, &self.turn)), Ok(Some(true))) {
-            return;
-        }
-        driver.readers.set(driver.readers.get().saturating_sub(1));
-        if !is_running(driver, &self.turn) {
-            if driver.readers.get() == 0 {
-                driver.free_log();
-            }
-        } else if !self.output.is_finished {
+        driver.readers.borrow_mut().retain(|turn, readers| {
+            *readers -= u32::from(*turn == self.turn);
+            *readers > 0
+        });
+        if !self.output.is_finished && is_running(driver, &self.turn) {
             let left = left_early(driver.clone(), self.turn.clone(), self.on_disconnect);
             driver.services.host.spawn(Box::pin(async { drop(left.await) }));
         }
+        driver.free_memory_if_idle();
     }
 }
 
@@ -243,7 +254,7 @@ async fn left_early(driver: Rc<Driver>, turn: TurnId, on_disconnect: OnDisconnec
     })?;
     if on_disconnect == OnDisconnect::Cancel {
         driver.services.host.sleep(RECONNECT_GRACE).await;
-        if driver.readers.get() == 0 && is_running(&driver, &turn) {
+        if readers_of(&driver, &turn) == 0 && is_running(&driver, &turn) {
             driver.cancel_open_turn(CancelReason::Disconnected)?;
         }
     }

@@ -49,7 +49,7 @@ pub fn record_if_new(driver: &Driver, command: &Command, agent: &Agent) -> Resul
 }
 
 pub async fn rename(driver: &Rc<Driver>, RenameRequest { title }: RenameRequest) -> Result<ConversationSummary> {
-    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    let title = title.split_whitespace().take(limits::TITLE_CHARS).collect::<Vec<_>>().join(" ");
     if !(1..=limits::TITLE_CHARS).contains(&title.chars().count()) {
         return Err(Error::invalid(format!("A `title` has 1 to {} characters.", limits::TITLE_CHARS)));
     }

@@ -3,7 +3,6 @@
 use baton_engine::{Agent, Turn};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Tokens;
-use baton_provider::item::Item;
 
 use super::state::State;
 use super::stored::record::Record;
@@ -29,12 +28,12 @@ pub fn held(state: &State, claims: &Claims) -> Tokens {
 }
 
 /// Estimates the input of a turn's first request as the engine will, as far as that can be known before the turn.
-pub fn first_input(agent: &agent::Agent, context: Tokens, message: &Item) -> Tokens {
+pub fn first_input(agent: &agent::Agent, context: Tokens, message: Tokens) -> Tokens {
     let instructions = match &agent.fields.instructions {
         Instructions::Text(text) => Tokens::in_bytes(text.len()),
         Instructions::Kv { .. } => Tokens::ZERO,
     };
-    context.max(instructions) + Tokens::in_bytes(message.weight())
+    context.max(instructions) + message
 }
 
 /// A turn of many steps renews its lease as it goes, so that no step has to wait for it.

@@ -4,20 +4,22 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use baton_engine::Turn;
+use baton_engine::{Question, Surroundings, Turn};
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::{Event, Status};
 use baton_protocol::fold::Fold;
 use baton_protocol::ids::{EventId, TurnId, TurnNumber};
 use baton_protocol::time::{Duration, MINUTE};
+use baton_protocol::usage::Tokens;
 use serde::Serialize;
 
 use super::stored::log::Log;
 use super::stored::migration;
 use super::stored::outbox::Chore;
 use super::stored::record::Record;
-use super::stored::turn_row::TurnRow;
+use super::stored::turn_row::{StoredTranscript, TurnRow};
 use crate::access::permission::ensure_enabled;
+use crate::allowance::SMALL_BYTES;
 use crate::assistant::Assistant;
 use crate::config::agent::Agent;
 use crate::deployment::Deployment;
@@ -158,6 +160,22 @@ impl State {
 
     pub fn running_turn(&self) -> Option<&Turn> {
         self.latest_turn().filter(|turn| turn.status() == Status::Running)
+    }
+
+    /// Only the arguments of waiting calls can make the state large. It can be loaded again if all of it is durable.
+    pub fn is_large_and_stored(&self) -> bool {
+        self.latest.as_ref().is_some_and(|Latest { row, log, .. }| {
+            let bytes: usize = row.turn.open_calls().iter().map(|call| call.arguments.len()).sum();
+            bytes > SMALL_BYTES && !self.record.is_edited && !row.is_edited && !log.is_holding_back()
+        })
+    }
+
+    /// Gives None unless that turn is the one that is running.
+    pub fn question_again(&self, services: &Services, number: TurnNumber) -> Option<Question> {
+        let turn = self.running_turn().filter(|turn| turn.number == number)?;
+        let agent = self.assistant.as_deref().map(|assistant| assistant as &dyn baton_engine::Agent);
+        let past = StoredTranscript::new(&services.store, &[]);
+        turn.question_again(Surroundings { now: services.host.now(), agent, past: &past, leased: Tokens::ZERO })
     }
 
     /// Gives a turn's row, from memory if it is the latest. The start of the conversation has none.

@@ -18,12 +18,14 @@ use baton_protocol::error::{Error, Result};
 const MAX_GATHERED_BYTES: usize = 256 * 1024;
 /// The first read is small because every streaming turn holds a JavaScript buffer of the size of its reads.
 const FIRST_READ_BYTES: usize = 4 * 1024;
-const READ_GROWTH_FACTOR: usize = 8;
+/// A request that waits for room has one read in hand, which the allowance has not yet counted.
+const MAX_READ_BYTES: usize = 64 * 1024;
+const READ_GROWTH_FACTOR: usize = 4;
 
 thread_local! {
     /// All bodies can share this buffer, because a read fills it only in the poll that completes the read. A buffer for
     /// each body would double the wasm memory of an isolate that streams 500 turns.
-    static READ_BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_GATHERED_BYTES]);
+    static READ_BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_READ_BYTES]);
 }
 
 /// Aborts an outgoing request when it is dropped, so that the other side stops work that nobody will read.
@@ -98,7 +100,7 @@ impl Source for StreamSource {
                 Ok(0) => self.state = State::Ended,
                 // A read that comes back full suggests bulk data, which costs less CPU in fewer and larger reads.
                 Ok(length) if length == self.read_bytes => {
-                    self.read_bytes = (length * READ_GROWTH_FACTOR).min(MAX_GATHERED_BYTES);
+                    self.read_bytes = (length * READ_GROWTH_FACTOR).min(MAX_READ_BYTES);
                 }
                 Ok(_) => {}
                 Err(_) => self.state = State::Broken,

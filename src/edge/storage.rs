@@ -39,7 +39,7 @@ impl ObjectStorage {
     fn apply(&self, writes: &[Write]) -> Result<(), JsValue> {
         for (key, value) in writes {
             match value {
-                Some(value) => self.rows.put(key, &Uint8Array::from(&**value))?,
+                Some(value) => self.rows.put(key, &Uint8Array::from(*value))?,
                 None => self.rows.delete(key)?,
             }
         }

@@ -1,6 +1,7 @@
 //! Sends each message to the right object, and gives its reply a type.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use baton_protocol::admin::{Review, ReviewList, UsageReport, UsageRow};
 use baton_protocol::error::{Error, Result};
@@ -14,12 +15,14 @@ use serde::de::DeserializeOwned;
 
 use super::lease::Shortage;
 use super::message::{
-    AdvanceRequest, Bulletin, Draw, MESSAGE_BYTES, Message, Page, Recall, Recalled, Statement, UsageQuery, Verdict,
+    AdvanceRequest, Bulletin, Draw, ExportBatch, MESSAGE_BYTES, Message, Page, Recall, Recalled, Statement, UsageQuery,
+    Verdict,
 };
 use super::rows::Listing;
 use crate::command::{self, Action};
 use crate::platform::Host;
-use crate::platform::http::{Outgoing, Payload, Via};
+use crate::platform::http::{Body, Outgoing, Payload, Via, header};
+use crate::reply::JSON_LINES;
 
 const OPERATOR: &str = "operator";
 const STANDBY: &str = "standby";
@@ -99,6 +102,13 @@ pub async fn unlist(host: &dyn Host, user: &Identity, conversation_id: Conversat
 
 pub async fn list(host: &dyn Host, user: &Identity, page: Page) -> Result<ConversationList> {
     ask(host, &name_for_user(user), &Message::List(page)).await
+}
+
+/// Gives the conversations' exports, one after another, as JSON Lines.
+pub async fn export(host: Rc<dyn Host>, batch: ExportBatch) -> Result<Body> {
+    let reply = host.fetch(to_ledger(&name_for_user(&batch.user), &Message::Export(batch))).await?;
+    let is_export = header(reply.headers(), "content-type").is_some_and(|content_type| content_type == JSON_LINES);
+    is_export.then(|| reply.into_body()).ok_or_else(|| Error::unavailable("a ledger refused an export"))
 }
 
 /// Moves the operator's copies of one user's rows to the anonymous total of their day and agent.

@@ -28,6 +28,7 @@ pub enum Message {
     List(Page),
     Recall(Recall),
     SendBulletin,
+    Export(ExportBatch),
     Erase,
 
     // The operator's ledger takes these.
@@ -44,6 +45,12 @@ pub enum Message {
 
     // A user's ledger and the operator's both take this.
     Usage(UsageQuery),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportBatch {
+    pub user: Identity,
+    pub conversation_ids: Vec<ConversationId>,
 }
 
 /// A statement is a conversation's description of itself, and all that it asks of its user's ledger.

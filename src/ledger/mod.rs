@@ -16,6 +16,6 @@ mod usage;
 mod user;
 
 pub use lease::HeldLease;
-pub use message::{Page, Presence, Recalled, Statement, Upload, UsageQuery};
+pub use message::{ExportBatch, Page, Presence, Recalled, Statement, Upload, UsageQuery};
 pub use object::Ledger;
 pub use rows::{ListEntry, Listing};

@@ -3,13 +3,12 @@
 use std::rc::Rc;
 
 use baton_protocol::error::{Error, Result};
-use baton_protocol::json;
 use serde::Serialize;
 
 use super::books::Books;
 use super::message::{MESSAGE_BYTES, Message};
 use super::operator::{lending, retention, reviews};
-use super::user::{bulletins, journal, list, statements};
+use super::user::{bulletins, export, journal, list, statements};
 use super::{standby, usage};
 use crate::deployment::Deployment;
 use crate::platform::Host;
@@ -20,8 +19,8 @@ use crate::reply;
 pub struct Ledger(Rc<Books>);
 
 /// The client reads each reply as a `Result`.
-fn ok(reply: impl Serialize) -> String {
-    json::text(&Ok::<_, ()>(reply))
+fn ok(reply: impl Serialize) -> Response {
+    reply::json(&Ok::<_, ()>(reply))
 }
 
 impl Ledger {
@@ -30,7 +29,7 @@ impl Ledger {
     }
 
     pub async fn handle(&self, body: Body) -> Response {
-        reply::json_text(answer(&self.0, body).await.unwrap_or_else(|error| json::text(&Err::<(), _>(error))))
+        answer(&self.0, body).await.unwrap_or_else(|error| reply::json(&Err::<(), _>(error)))
     }
 
     /// If this returns an error, the runtime rings the alarm again.
@@ -42,7 +41,7 @@ impl Ledger {
     }
 }
 
-async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
+async fn answer(books: &Rc<Books>, mut body: Body) -> Result<Response> {
     let message = serde_json::from_slice(&body.read(MESSAGE_BYTES).await?);
     let message = message.map_err(|_| Error::unavailable("a ledger's message cannot be read"))?;
     books.format()?;
@@ -57,6 +56,7 @@ async fn answer(books: &Rc<Books>, mut body: Body) -> Result<String> {
         Message::List(page) => ok(list::page(store, &journal::load(store)?.recent, &page)?),
         Message::Recall(recall) => ok(bulletins::give_back_lease(books, &recall).await?),
         Message::SendBulletin => ok(bulletins::send(books).await?),
+        Message::Export(batch) => export::stream(books.host.clone(), batch),
         Message::Erase => ok(journal::erase(books).await?),
 
         Message::Bulletin(bulletin) => {

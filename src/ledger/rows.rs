@@ -4,11 +4,11 @@ use baton_protocol::admin::{Review, UsageRow};
 use baton_protocol::event::EarlierRun;
 use baton_protocol::identity::Identity;
 use baton_protocol::ids::{CallId, ConversationId, TurnId};
+use baton_protocol::raw::RawJson;
 use baton_protocol::replies::ConversationSummary;
 use baton_protocol::time::Instant;
 use baton_protocol::usage::Usage;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// A listing is a conversation's description of itself. The counts are totals, so hearing one twice adds nothing.
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ pub struct WaitingReview {
     agent: String,
     pub call_id: CallId,
     name: String,
-    arguments: Value,
+    arguments: RawJson,
     expires_at: Instant,
     ran_before: Option<EarlierRun>,
 }

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use baton_protocol::error::Result;
-use futures::stream::LocalBoxStream;
+use futures::stream::{self, LocalBoxStream, StreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -37,39 +37,36 @@ impl Body {
         self.0.take()
     }
 
-    /// Reads until the end, or until `into` holds more than `limit` bytes.
-    pub async fn read_into(&mut self, into: &mut Vec<u8>, limit: usize) -> Result<ReadEnd> {
-        while into.len() <= limit {
-            self.gathered((limit - into.len()).saturating_add(1)).await;
-            match self.0.take()? {
-                Some(bytes) => into.extend_from_slice(&bytes),
-                None => return Ok(ReadEnd::Whole),
-            }
-        }
-        Ok(ReadEnd::PastLimit)
-    }
-
-    /// Reads the whole body, or a little more than `limit` bytes of it.
+    /// Reads the whole body, or a little more than `limit` bytes of it. A caller's large body goes through `Inflow`.
     pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.read_into(&mut bytes, limit).await?;
+        while bytes.len() <= limit
+            && let Some(piece) = self.next_piece(limit - bytes.len() + 1).await?
+        {
+            bytes.extend_from_slice(&piece);
+        }
         Ok(bytes)
+    }
+
+    /// Waits for about this many bytes, and takes them. It gives None at the end.
+    pub async fn next_piece(&mut self, bytes: usize) -> Result<Option<Vec<u8>>> {
+        self.gathered(bytes).await;
+        self.take()
+    }
+
+    /// Passes the body on, with only a piece of it in memory at a time.
+    pub fn into_chunks(self) -> Chunks {
+        let next = async |mut body: Self| Ok(body.next_piece(64 * 1024).await?.map(|bytes| (bytes, body)));
+        stream::try_unfold(self, next).boxed_local()
     }
 
     /// Reads and throws away the rest of the body, or about `limit` bytes of it.
     pub async fn discard(&mut self, mut limit: usize) {
         while limit > 0 {
-            self.gathered(limit).await;
-            let Ok(Some(bytes)) = self.take() else { return };
+            let Ok(Some(bytes)) = self.next_piece(1).await else { return };
             limit = limit.saturating_sub(bytes.len());
         }
     }
-}
-
-#[derive(PartialEq)]
-pub enum ReadEnd {
-    Whole,
-    PastLimit,
 }
 
 pub enum Payload {

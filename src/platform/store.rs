@@ -15,10 +15,10 @@ use baton_protocol::json;
 pub const FORMAT: u32 = 2;
 
 /// A piece is half of SQLite's limit on Workers, and a multiple of 4 so that each piece of base64 decodes alone.
-const PIECE_BYTES: usize = 1024 * 1024;
+pub const PIECE_BYTES: usize = 1024 * 1024;
 
 /// A write is a key and its new value. If there is no value, the row is deleted.
-pub type Write<'a> = (String, Option<Cow<'a, [u8]>>);
+pub type Write<'a> = (String, Option<&'a [u8]>);
 
 pub trait Storage {
     fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
@@ -64,12 +64,8 @@ impl Store {
     }
 
     pub fn bytes(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let mut pieces = self.pieces(key);
-        let Some(mut whole) = pieces.next().transpose()? else { return Ok(None) };
-        for piece in pieces {
-            whole.append(&mut piece?);
-        }
-        Ok(Some(whole))
+        let mut pieces = self.pieces(key).collect::<Result<Vec<_>>>()?;
+        Ok(if pieces.len() > 1 { Some(pieces.concat()) } else { pieces.pop() })
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
@@ -100,7 +96,8 @@ pub fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
 
 pub struct Batch<'a> {
     store: Store,
-    writes: Vec<Write<'a>>,
+    /// A value is cut into pieces only as it is written, so that it is never copied.
+    writes: Vec<(String, Option<Cow<'a, [u8]>>)>,
 }
 
 impl<'a> Batch<'a> {
@@ -109,18 +106,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn put_bytes(&mut self, key: &str, value: impl Into<Cow<'a, [u8]>>) {
-        let value = value.into();
-        if value.len() < PIECE_BYTES {
-            return self.writes.push((key.to_owned(), Some(value)));
-        }
-        for index in 0..=value.len() / PIECE_BYTES {
-            let range = index * PIECE_BYTES..value.len().min((index + 1) * PIECE_BYTES);
-            let piece = match &value {
-                Cow::Borrowed(whole) => whole.get(range).map(Cow::Borrowed),
-                Cow::Owned(whole) => whole.get(range).map(|piece| piece.to_vec().into()),
-            };
-            self.writes.push((piece_key(key, index), piece));
-        }
+        self.writes.push((key.to_owned(), Some(value.into())));
     }
 
     pub fn delete(&mut self, key: &str) -> Result<()> {
@@ -139,6 +125,16 @@ impl<'a> Batch<'a> {
     }
 
     pub fn commit(self) -> Result<()> {
-        if self.is_empty() { Ok(()) } else { self.store.0.write(&self.writes) }
+        let mut writes = Vec::new();
+        for (key, value) in &self.writes {
+            let Some(value) = value else {
+                writes.push((key.clone(), None));
+                continue;
+            };
+            let last_if_empty = value.len().is_multiple_of(PIECE_BYTES).then_some(&[][..]);
+            let pieces = value.chunks(PIECE_BYTES).chain(last_if_empty);
+            writes.extend(pieces.enumerate().map(|(index, piece)| (piece_key(key, index), Some(piece))));
+        }
+        if writes.is_empty() { Ok(()) } else { self.store.0.write(&writes) }
     }
 }

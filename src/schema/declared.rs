@@ -7,7 +7,7 @@ use baton_protocol::json::{array_at, cut, string_at};
 use serde_json::{Number, Value};
 
 use super::prejudged::ecmascript;
-use super::subschemas::{Keywords, referred};
+use super::subschemas::{Keywords, members, referred};
 use super::validator::Validator;
 
 /// Refuses a field that nothing declares, and writes each integer as plain digits.
@@ -86,10 +86,6 @@ impl<'a> Place<'a> {
         };
         self.schemas.iter().any(names)
     }
-}
-
-fn members<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
-    schema.get(keyword).and_then(Value::as_object).into_iter().flatten()
 }
 
 fn of_field<'a>(schema: &'a Value, name: &str) -> Vec<&'a Value> {

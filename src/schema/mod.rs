@@ -3,6 +3,7 @@
 mod branches;
 mod declared;
 mod dialects;
+mod effort;
 mod formats;
 mod prejudged;
 mod stand_ins;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use baton_protocol::json;
 
 pub use dialects::with_root_in_place;
+use effort::Effort;
 use stand_ins::StandIns;
 use validator::Validator;
 
@@ -80,8 +82,17 @@ impl Schema {
 
     fn read_with_validator(&self, text: &str) -> Result<(Value, Rc<Validator>), String> {
         let value = json::foreign(text).map_err(|problem| format!("it is not JSON ({problem})"))?;
-        let validator = self.usable()?.validator_for(&value)?;
-        validator.check(&value)?;
+        let prepared = self.usable()?;
+        let effort = effort::of(&prepared.standard, &value);
+        if effort == Effort::TooLarge {
+            return Err(format!("checking it would take more than {} steps. Nest it less deeply", effort::MOST_STEPS));
+        }
+        let validator = prepared.validator_for(&value)?;
+        if effort == Effort::Small {
+            validator.check(&value)?;
+        } else if !validator.accepts(&value) {
+            return Err("it does not fit the schema, and is too large or too deeply nested to say where".to_owned());
+        }
         Ok((value, validator))
     }
 }

@@ -43,3 +43,8 @@ pub fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     let is_anchored = |schema: &&Value| schema.get("$anchor").is_some_and(|anchor| *anchor == *fragment);
     root.pointer(&fragment).or_else(|| root.get("$defs")?.as_object()?.values().find(is_anchored))
 }
+
+/// Gives the named schemas within a keyword such as `properties`.
+pub fn members<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    schema.get(keyword).and_then(Value::as_object).into_iter().flatten()
+}

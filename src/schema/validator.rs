@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use baton_protocol::json;
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::stand_ins::StandIns;
 use super::{branches, formats, prejudged};
@@ -14,7 +14,9 @@ const LOCATION: &str = "baton://schema/";
 pub struct Validator {
     schemas: Schemas,
     root: SchemaIndex,
-    branches: BTreeMap<u64, SchemaIndex>,
+    /// These are the negations of the root and of each branch. Under `not`, the library keeps no errors.
+    not_root: SchemaIndex,
+    not_branches: BTreeMap<u64, SchemaIndex>,
     stand_ins: StandIns,
 }
 
@@ -29,12 +31,22 @@ impl Validator {
         formats::WIDENED.into_iter().for_each(|format| compiler.register_format(format));
         compiler.add_resource(LOCATION, schema).map_err(explain_schema)?;
         let root = compiler.compile(LOCATION, &mut schemas).map_err(explain_schema)?;
-        let mut branches = BTreeMap::new();
+        let mut negation = |number: u64, address: &str| {
+            let location = format!("baton://negation/{number}");
+            compiler.add_resource(&location, json!({ "not": { "$ref": address } }))?;
+            compiler.compile(&location, &mut schemas)
+        };
+        let not_root = negation(0, LOCATION).map_err(explain_schema)?;
+        let mut not_branches = BTreeMap::new();
         for (number, address) in addresses {
             // Only a branch that nothing refers to can fail here, since the root has brought in all the others.
-            branches.extend(compiler.compile(&address, &mut schemas).ok().map(|index| (number, index)));
+            not_branches.extend(negation(number, &address).ok().map(|index| (number, index)));
         }
-        Ok(Self { schemas, root, branches, stand_ins })
+        Ok(Self { schemas, root, not_root, not_branches, stand_ins })
+    }
+
+    pub fn accepts(&self, value: &Value) -> bool {
+        self.schemas.validate(&self.stand_ins.put_in_value(value), self.not_root).is_err()
     }
 
     pub fn check(&self, value: &Value) -> Result<(), String> {
@@ -44,8 +56,8 @@ impl Validator {
 
     /// Judges a part of the value by one branch of the schema.
     pub fn fits(&self, branch: &Value, part: &Value) -> bool {
-        match branches::number_of(branch).and_then(|number| self.branches.get(&number)) {
-            Some(index) => self.schemas.validate(&self.stand_ins.put_in_value(part), *index).is_ok(),
+        match branches::number_of(branch).and_then(|number| self.not_branches.get(&number)) {
+            Some(index) => self.schemas.validate(&self.stand_ins.put_in_value(part), *index).is_err(),
             None => *branch != false,
         }
     }

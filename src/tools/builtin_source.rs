@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 use super::tool::{CallContext, Tool, ToolSource};
-use crate::platform::Host;
+use crate::allowance::Tenant;
 
 #[derive(Clone, Copy)]
 pub struct Builtin {
@@ -47,7 +47,7 @@ impl ToolSource for Builtin {
 
     fn call<'a>(
         &'a self,
-        _: &'a dyn Host,
+        _: &'a Tenant,
         _: &'a Tool,
         arguments: &'a Value,
         context: &'a CallContext,

@@ -1,5 +1,7 @@
 //! Turns the bytes of a tool's reply into text.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 /// A browser looks this far into a page for the encoding that the page itself declares.
@@ -10,7 +12,7 @@ const TEXT_ENDINGS: [&str; 10] =
     ["csv", "tab-separated-values", "tsv", "json", "jsonl", "yaml", "toml", "javascript", "sql", "urlencoded"];
 
 /// Gives None if the bytes are not text. A byte order mark outranks a declared encoding.
-pub fn text(content_type: &str, bytes: &[u8]) -> Option<String> {
+pub fn text<'a>(content_type: &str, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     let media_type = media_type(content_type);
     let is_markup = media_type.ends_with("xml") || media_type.ends_with("html");
     if !is_markup && BINARY_TYPES.iter().any(|binary| media_type.starts_with(binary)) {
@@ -29,7 +31,7 @@ pub fn text(content_type: &str, bytes: &[u8]) -> Option<String> {
         _ => false,
     };
     let is_noisy = text.chars().filter(is_noise).count() > 1 + text.chars().count() / 20;
-    (!is_noisy).then(|| text.into_owned())
+    (!is_noisy).then_some(text)
 }
 
 /// Latin-1 has bytes beyond ASCII, and none of them forms a character of UTF-8. A last character that was cut in half

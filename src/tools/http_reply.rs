@@ -8,13 +8,14 @@ use http::StatusCode;
 use super::decoding;
 use super::pick::{self, Found};
 use super::tool::Tool;
-use crate::platform::http::{Incoming, ReadEnd, header};
+use crate::allowance::{Share, inflow};
+use crate::platform::http::{Incoming, header};
 
 pub fn lost(tool: &Tool) -> Outcome {
     Outcome::unanswered(tool.is_idempotent, ToolStatus::Error, "the connection to the tool failed")
 }
 
-pub async fn read(tool: &Tool, mut reply: Incoming) -> Outcome {
+pub async fn read(share: Share, tool: &Tool, mut reply: Incoming) -> Outcome {
     let status = reply.status();
     let code = status.as_u16();
     let failure = format!("The tool failed with HTTP {code}");
@@ -35,16 +36,17 @@ pub async fn read(tool: &Tool, mut reply: Incoming) -> Outcome {
 
     let picks = status.is_success() && !tool.pick.is_empty();
     let limit = if picks { limits::TOOL_REPLY_BYTES } else { tool.max_output_bytes };
-    let mut bytes = Vec::new();
-    let Ok(end) = reply.body_mut().read_into(&mut bytes, limit).await else { return lost(tool) };
+    let Ok(inflow::Arrived { bytes, .. }) = inflow::read(share, reply.body_mut(), limit).await else {
+        return lost(tool);
+    };
     let content_type = header(reply.headers(), "content-type").unwrap_or_default();
     let text = match decoding::text(&content_type, &bytes) {
         // In UTF-16, a reply that was cut for its bytes can be short enough as text to pass for a whole one.
-        Some(text) if end == ReadEnd::PastLimit && text.len() <= limit => {
-            format!("{text}\n[Cut: the reply is longer than {limit} bytes.]")
+        Some(text) if bytes.len() > limit && text.len() <= limit => {
+            format!("{text}\n[Cut: the reply is longer than {limit} bytes.]").into()
         }
         Some(text) => text,
-        None => describe_binary(&content_type),
+        None => describe_binary(&content_type).into(),
     };
 
     if status.is_client_error() {
@@ -52,7 +54,7 @@ pub async fn read(tool: &Tool, mut reply: Incoming) -> Outcome {
     } else if bytes.is_empty() {
         Outcome::ok(format!("Done (HTTP {code}, with no body)."))
     } else if picks {
-        picked(&text, &tool.pick)
+        picked(&text, tool)
     } else {
         Outcome::ok(text)
     }
@@ -73,8 +75,9 @@ fn describe_binary(content_type: &str) -> String {
 }
 
 /// Nothing else of the reply is passed on, since that would leak the fields that `pick` keeps back.
-fn picked(reply: &str, paths: &[String]) -> Outcome {
-    let Some(picked) = pick::pick(reply, paths) else {
+fn picked(reply: &str, tool: &Tool) -> Outcome {
+    let paths = &tool.pick;
+    let Some(picked) = pick::pick(reply, paths, tool.max_output_bytes) else {
         return Outcome::failed("The tool ran, but its reply is too large or is not the JSON expected.");
     };
     let errors = pick::hidden_errors(reply, paths);

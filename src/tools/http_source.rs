@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::tool::{CallContext, Tool, ToolSource};
 use super::{http_reply, request};
-use crate::platform::Host;
+use crate::allowance::Tenant;
 use crate::platform::http::{Outgoing, Via};
 
 impl ToolSource for Endpoint {
@@ -40,7 +40,7 @@ impl ToolSource for Endpoint {
 
     fn call<'a>(
         &'a self,
-        host: &'a dyn Host,
+        tenant: &'a Tenant,
         tool: &'a Tool,
         arguments: &'a Value,
         context: &'a CallContext,
@@ -50,7 +50,7 @@ impl ToolSource for Endpoint {
                 Ok(request) => request,
                 Err(refusal) => return refusal,
             };
-            host.within(tool.timeout, send(host, tool, request)).await.unwrap_or_else(|| {
+            tenant.host.within(tool.timeout, send(tenant, tool, request)).await.unwrap_or_else(|| {
                 let why = format!("it timed out after {} ms", tool.timeout.as_millis());
                 Outcome::unanswered(tool.is_idempotent, ToolStatus::Timeout, &why)
             })
@@ -58,9 +58,9 @@ impl ToolSource for Endpoint {
     }
 }
 
-async fn send(host: &dyn Host, tool: &Tool, request: Outgoing) -> Outcome {
-    match host.fetch(request).await {
-        Ok(reply) => http_reply::read(tool, reply).await,
+async fn send(tenant: &Tenant, tool: &Tool, request: Outgoing) -> Outcome {
+    match tenant.host.fetch(request).await {
+        Ok(reply) => http_reply::read(tenant.firm_share(), tool, reply).await,
         Err(_) => http_reply::lost(tool),
     }
 }

@@ -13,7 +13,7 @@ use baton_provider::reply::Callee;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use crate::platform::Host;
+use crate::allowance::Tenant;
 use crate::schema::Schema;
 
 #[derive(Clone)]
@@ -66,7 +66,7 @@ pub trait ToolSource {
     /// Carries out a call. The engine asks for this only if the tool runs on the server.
     fn call<'a>(
         &'a self,
-        _host: &'a dyn Host,
+        _tenant: &'a Tenant,
         _tool: &'a Tool,
         _arguments: &'a Value,
         _context: &'a CallContext,
@@ -121,8 +121,8 @@ impl Tool {
         Ok(arguments)
     }
 
-    pub async fn call(&self, host: &dyn Host, arguments: &Value, context: &CallContext) -> Outcome {
-        let outcome = self.source.call(host, self, arguments, context).await;
+    pub async fn call(&self, tenant: &Tenant, arguments: &Value, context: &CallContext) -> Outcome {
+        let outcome = self.source.call(tenant, self, arguments, context).await;
         if outcome.status == ToolStatus::Ok { outcome.cut_to(self.max_output_bytes) } else { outcome }
     }
 }

@@ -7,7 +7,7 @@ use baton_protocol::event::Runs;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use crate::platform::Host;
+use crate::allowance::Tenant;
 use crate::tools::{CallContext, Tool, ToolSource};
 
 struct Canned<F>(F);
@@ -28,7 +28,7 @@ impl<F: Fn(&Value) -> String> ToolSource for Canned<F> {
 
     fn call<'a>(
         &'a self,
-        _: &'a dyn Host,
+        _: &'a Tenant,
         _: &'a Tool,
         arguments: &'a Value,
         _: &'a CallContext,

@@ -1,9 +1,11 @@
 //! Reads compare's input, which is JSON Lines with a case on each.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 use baton_protocol::error::{Code, Error, Result};
+use baton_protocol::raw::RawJson;
 use baton_protocol::{json, limits};
 
 #[derive(Deserialize)]
@@ -12,7 +14,7 @@ struct Line {
     name: Option<String>,
     input: Option<String>,
     turns: Option<Vec<String>>,
-    tool_outputs: Option<Map<String, Value>>,
+    tool_outputs: Option<BTreeMap<String, RawJson>>,
     ignore: Option<Vec<String>>,
 }
 
@@ -21,7 +23,7 @@ pub struct Case {
     pub name: String,
     pub turns: Vec<String>,
     /// Each tool's output is listed under the tool's name.
-    pub tool_outputs: Map<String, Value>,
+    pub tool_outputs: BTreeMap<String, RawJson>,
     /// These fields of structured answers and arguments hold free wording, and are not compared.
     pub ignore: Vec<String>,
 }
@@ -32,7 +34,7 @@ pub fn parse(file: &[u8]) -> Result<Vec<Case>> {
     let lines = (1..).zip(text.trim_start_matches('\u{FEFF}').lines()).filter(|(_, line)| !line.trim().is_empty());
     let case =
         |(number, line)| read(number, line).map_err(|problem| Error::invalid(format!("Line {number}: {problem}.")));
-    let cases = lines.map(case).collect::<Result<Vec<_>>>()?;
+    let cases = lines.take(limits::COMPARE_CASES + 1).map(case).collect::<Result<Vec<_>>>()?;
     match cases.len() {
         0 => Err(Error::invalid("There are no cases. Put one on each line, such as {\"input\": \"Hello\"}.")),
         1..=limits::COMPARE_CASES => Ok(cases),

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::{Event, Status};
-use baton_protocol::json::{self, canonical, wire_name};
+use baton_protocol::json::{canonical, wire_name};
 use baton_protocol::policy::Policy;
+use baton_protocol::raw::RawJson;
 use baton_protocol::time::milliseconds;
 use baton_protocol::usage::Usage;
 use baton_protocol::verify::{CompareLine, Intent, Totals, TurnResult};
@@ -111,7 +112,7 @@ impl Side {
     fn canned_tools(&self, case: &Case) -> Toolbox {
         let offered = self.agent.toolbox.offered().filter(|(tool, _)| !tool.is_hosted());
         let canned_tools = offered.map(|(tool, _)| {
-            let output = case.tool_outputs.get(&tool.name).map_or("No result is available.".to_owned(), json::plain);
+            let output = case.tool_outputs.get(&tool.name).map_or("No result is available.".to_owned(), RawJson::plain);
             (canned::instead_of(tool, move |_| output.clone()), Policy::Allow)
         });
         Toolbox(canned_tools.collect())
@@ -137,7 +138,9 @@ fn result_of(Played { turn, events, requests }: &Played) -> TurnResult {
         return failure(Error::unavailable("a rehearsed turn did not end"));
     };
     let calls = events.iter().filter_map(|event| match event {
-        Event::ToolCalled { name, arguments, .. } => Some(Intent { name: name.clone(), arguments: arguments.clone() }),
+        Event::ToolCalled { name, arguments, .. } => {
+            Some(Intent { name: name.clone(), arguments: arguments.to_tree() })
+        }
         _ => None,
     });
     // Only the operator runs compare, so it may show the provider's own words.
@@ -148,7 +151,7 @@ fn result_of(Played { turn, events, requests }: &Played) -> TurnResult {
         reason: error.as_ref().map(|error| wire_name(error.code)).or(reason.map(wire_name)),
         detail: error.map(|error| providers_words.unwrap_or(error.message)),
         output_text,
-        output_json,
+        output_json: output_json.as_ref().map(RawJson::to_tree),
         calls: calls.collect(),
         usage,
         duration_ms: turn.ended_at().map_or(0, |at| milliseconds(at.since(turn.started_at))),

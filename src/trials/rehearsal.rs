@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use baton_engine::{
-    Author, Commit, Effect, Input, MemoryTranscript, Phase, Refusal, Relation, Speaker, Start, Surroundings, Trigger,
-    Turn,
+    Author, Commit, Effect, Input, MemoryTranscript, Phase, Refusal, Relation, Speaker, Start, Surroundings, Task,
+    Trigger, Turn,
 };
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::{CancelReason, Event, Status};
@@ -128,7 +128,8 @@ impl Rehearsal {
                     turn.relay(progress, now, Some(&*playing.assistant));
                     continue;
                 }
-                Arrival::Input(input, _) => input,
+                Arrival::File(_) => continue,
+                Arrival::Input(input) => input,
             };
             playing.played.requests.extend(observe(turn, &input));
             let must_stop =
@@ -155,7 +156,9 @@ impl Rehearsal {
         played.events.append(&mut commit.events);
         for effect in commit.effects {
             if let Effect::Run(task) = effect {
-                tasks.push(assistant::perform(assistant.clone(), task, &played.turn.work.speaker));
+                let question = if let Task::Ask(ask) = &task { Some(ask.question.clone()) } else { None };
+                let question_again = Box::new(move || question.clone());
+                tasks.push(assistant::perform(assistant.clone(), task, &played.turn.work.speaker, question_again));
             }
         }
     }

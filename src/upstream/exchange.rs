@@ -10,12 +10,13 @@ use baton_protocol::time::{Duration, Instant, SECOND};
 use baton_provider::decode::Decoder;
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::model_api::Heard;
-use baton_provider::reply::Reply;
+use baton_provider::reply::{InlineImage, Reply};
 use baton_provider::server::Provider;
 use futures::future::{Either, select};
 use http::Method;
 
 use super::requests;
+use crate::allowance::{Share, Tenant};
 use crate::platform::http::{Body, Incoming, Outgoing, header};
 use crate::platform::{Host, Pending};
 
@@ -26,6 +27,8 @@ const JOIN_BYTES: usize = 128 * 1024;
 const TICK: Duration = SECOND;
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const RECONNECTS: u32 = 6;
+/// This much of a reply is not counted against the allowance, so that an ordinary answer never waits for room.
+const ORDINARY_REPLY_BYTES: usize = 256 * 1024;
 const ERROR_BODY_BYTES: usize = 64 * 1024;
 
 pub struct Exchange {
@@ -42,6 +45,8 @@ pub struct Exchange {
     patience: Duration,
     reconnects_without_progress: u32,
     decoder: Decoder,
+    /// This counts what the decoder holds. The provider is slowed down while there is no room for more.
+    share: Share,
     request_id: Option<String>,
 }
 
@@ -55,8 +60,8 @@ enum Connection {
 }
 
 impl Exchange {
-    pub fn new(host: Rc<dyn Host>, provider: Rc<Provider>, request: Outgoing, is_background: bool) -> Self {
-        Self { is_background, ..Self::with_connection(host, provider, Connection::Unsent(request)) }
+    pub fn new(tenant: Tenant, provider: Rc<Provider>, request: Outgoing, is_background: bool) -> Self {
+        Self { is_background, ..Self::with_connection(tenant, provider, Connection::Unsent(request)) }
     }
 
     /// Gives up sooner if the server has sent no event at all, where a healthy one would have.
@@ -65,18 +70,19 @@ impl Exchange {
     }
 
     /// Follows a background response from its start.
-    pub fn rejoin(host: Rc<dyn Host>, provider: Rc<Provider>, response_id: ResponseId) -> Self {
-        let mut exchange = Self::with_connection(host, provider, Connection::Lost);
+    pub fn rejoin(tenant: Tenant, provider: Rc<Provider>, response_id: ResponseId) -> Self {
+        let mut exchange = Self::with_connection(tenant, provider, Connection::Lost);
         exchange.decoder.assembly.response_id = Some(response_id);
         exchange
     }
 
-    fn with_connection(host: Rc<dyn Host>, provider: Rc<Provider>, connection: Connection) -> Self {
+    fn with_connection(tenant: Tenant, provider: Rc<Provider>, connection: Connection) -> Self {
         Self {
-            progress_at: host.now(),
+            share: tenant.firm_share(),
+            progress_at: tenant.host.now(),
             patience: provider.idle_timeout,
             decoder: Decoder::new(provider.api),
-            host,
+            host: tenant.host,
             provider,
             is_background: true,
             connection,
@@ -127,6 +133,20 @@ impl Exchange {
         }
     }
 
+    /// Takes the images that have arrived since it was last called.
+    pub fn take_images(&mut self) -> Vec<InlineImage> {
+        std::mem::take(&mut self.decoder.assembly.images)
+    }
+
+    /// The wait is not the provider's silence, and only the turn's own deadline ends it.
+    async fn make_room(&mut self) {
+        let bytes = self.decoder.held_bytes().saturating_sub(ORDINARY_REPLY_BYTES);
+        if !self.share.try_resize(bytes) {
+            while self.share.resize(bytes).await.is_err() {}
+            self.progress_at = self.host.now();
+        }
+    }
+
     /// A background response goes on without us, so losing its stream is no reason to pay for another.
     fn can_resume(&self, fault: &Fault) -> bool {
         let is_lost = matches!(fault.code, Code::UpstreamDisconnected | Code::UpstreamTimeout)
@@ -136,6 +156,7 @@ impl Exchange {
     }
 
     async fn read(&mut self, mut body: Body) -> Result<Heard, Fault> {
+        self.make_room().await;
         let idle_left = self.patience.saturating_sub(self.host.now().since(self.progress_at));
         if idle_left.is_zero() {
             // A silent background response may just be thinking, and polling can tell.

@@ -7,6 +7,7 @@ use baton_provider::server::{Provider, StoredResponse};
 use http::Method;
 
 use super::requests;
+use crate::allowance::{Tenant, inflow};
 use crate::config::Config;
 use crate::platform::Host;
 
@@ -31,11 +32,11 @@ async fn ask(host: &dyn Host, config: &Config, response: &StoredResponse, method
     (status.is_success() || matches!(status.as_u16(), 400 | 404 | 405 | 410 | 501)).then_some(())
 }
 
-pub async fn download(host: &dyn Host, provider: &Provider, container: &str, file: &str) -> Option<Vec<u8>> {
+pub async fn download(tenant: &Tenant, provider: &Provider, container: &str, file: &str) -> Option<Vec<u8>> {
     let request = requests::to(provider, Method::GET, &["containers", container, "files", file, "content"], &[]);
     let read = async {
-        let mut reply = host.fetch(request).await.ok().filter(|reply| reply.status().is_success())?;
-        reply.body_mut().read(limits::GENERATED_FILE_BYTES).await.ok()
+        let mut reply = tenant.host.fetch(request).await.ok().filter(|reply| reply.status().is_success())?;
+        inflow::read(tenant.firm_share(), reply.body_mut(), limits::GENERATED_FILE_BYTES).await.ok()
     };
-    host.within(TIMEOUT, read).await?.filter(|bytes| bytes.len() <= limits::GENERATED_FILE_BYTES)
+    Some(tenant.host.within(TIMEOUT, read).await??.bytes).filter(|bytes| bytes.len() <= limits::GENERATED_FILE_BYTES)
 }

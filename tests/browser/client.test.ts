@@ -121,10 +121,14 @@ test("a stale store is refused, catches up, and forks nothing", async () => {
   assert.deepEqual(outputs(stale), ["One.", "Two."]);
 });
 
-test("the next message works after one that the provider rejected, before and after a reload", async () => {
+test("the next message works after one that the provider rejected, before and after a reload", async (t) => {
   const chat = shopChat();
   const rejected = { http: { status: 400, error: { code: "invalid_prompt", message: "No." } } };
-  upstream.queue("One.", rejected, "Two.", rejected, "Three.");
+  const answers = { First: "One.", Bad: rejected, Second: "Two.", Third: "Three." };
+  // Baton probes a refusal with further requests, so the script goes by what is asked, and not by order.
+  const { respond } = upstream.settings;
+  upstream.settings.respond = (request) => answers[request.userText] ?? respond(request);
+  t.after(() => (upstream.settings.respond = respond));
   for (const text of ["First", "Bad", "Second", "Bad"]) assert.equal(await chat.send(text), true, text);
   const reloaded = shopChat({ id: chat.id });
   await reloaded.load();

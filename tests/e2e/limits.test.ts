@@ -152,6 +152,13 @@ describe("a provider's response", () => {
     assert.equal((await chat.reloaded()).status, "completed");
   });
 
+  test("has arguments past 50,000 values refused", async () => {
+    const withValues = (count) => ({ ...look, arguments: { list: Array(count - 2).fill(0) }, cutAt: 1 });
+    const chat = stage.chat("a").queue([withValues(50_000), withValues(50_001)], "Done.");
+    await chat.turn();
+    assert.deepEqual((await chat.trace()).calls.map(({ status }) => status), ["ok", "invalid_arguments"]);
+  });
+
   test("has a generated file past 12 MB left out, with a notice", async () => {
     const file = { name: "big.csv", content: new Uint8Array(12 * MB + 1) };
     const turn = await stage
@@ -164,6 +171,12 @@ describe("a provider's response", () => {
       ["file_unavailable"],
     );
   });
+});
+
+test("inline images past the 16th of a response are left out, with a notice", async () => {
+  const images = Array.from({ length: 18 }, (_, index) => ({ image: Buffer.alloc(90, index).toString("base64") }));
+  const turn = await stage.chat("a").queue([...images, "Here."]).turn();
+  assert.deepEqual([turn.ofType("file").length, turn.ofType("notice")[0].code], [16, "file_unavailable"]);
 });
 
 describe("a tool's reply that never ends", () => {
@@ -197,6 +210,20 @@ describe("a turn", { concurrency: true }, () => {
     readers.push(await eventually(() => chat.user.resume(chat.id, chat.turnId)));
     assert.equal((await chat.cancel()).status, "cancelled");
     for (const reader of readers) assert.equal((await reader.collect()).last.status, "cancelled");
+  });
+
+  test("that has ended has at most 100 readers too", async () => {
+    const chat = stage.chat("a").queue({ output: "Read.", usage: { input: 10 } });
+    await chat.ask(`${chat.greeting} ${x(4 * MB - KB)}`);
+    // None of these reads its reply, so each stays open.
+    const leaving = new AbortController();
+    const open = () => chat.user.fetch("GET", `${chat.path}/turns/${chat.turnId}/events`, { signal: leaving.signal });
+    const replies = await Promise.all(Array.from({ length: 150 }, open));
+    leaving.abort();
+    const admitted = replies.filter(({ status }) => status === 200).length;
+    // The network's buffers can take in a whole reply or two, which frees those places.
+    assert.ok(admitted >= 100 && admitted < 125, `${admitted} were admitted`);
+    assert.ok(replies.every(({ status }) => status === 200 || status === 429));
   });
 
   test("ends at max_steps, and the last step's calls do not run", async () => {

@@ -51,3 +51,31 @@ test("visitor tokens are limited too, and an IPv6 subscriber counts as one addre
   );
   assert.equal((await baton.client().post("/v1/visitors", undefined, from("2001:db8:0:2::1"))).status, 200);
 });
+
+test("every other route that a visitor can reach is limited at about ten times that, and reading never blocks Stop", async () => {
+  const routes = [
+    ["GET", "/health"],
+    ["GET", "/v1/agents"],
+    ["GET", "/v1/conversations"],
+    ["GET", "/v1/conversations/c"],
+    ["PATCH", "/v1/conversations/c"],
+    ["DELETE", "/v1/conversations/c"],
+    ["GET", "/v1/conversations/c/files/f"],
+    ["GET", "/v1/ai-sdk/open/c/messages"],
+    ["GET", "/v1/conversations/c/turns/t/events"],
+    ["POST", "/v1/conversations/c/turns/t/cancel"],
+    ["GET", "/v1/ai-sdk/open/c/stream"],
+    ["POST", "/v1/ai-sdk/open/c/stop"],
+  ];
+  for (const [index, [method, path]] of routes.entries()) {
+    const address = `198.18.0.${index}`;
+    const visitor = await newVisitor(address);
+    let admitted = 0;
+    for (let count = 0; count < 25 * LIMIT; count++) {
+      admitted += (await visitor.call(method, path, from(address))).status === 429 ? 0 : 1;
+    }
+    assert.ok(admitted >= 7 * LIMIT && admitted <= 20 * LIMIT, `${path} admitted ${admitted}`);
+    assert.equal((await turn(visitor, address)).status, 200);
+    if (index < 8) assert.equal((await visitor.post("/v1/ai-sdk/open/c/stop", {}, from(address))).status, 204);
+  }
+});

@@ -12,6 +12,7 @@ mod clock;
 mod configuration;
 mod disk;
 mod host;
+mod large_users;
 mod markers;
 mod messages;
 mod objects;

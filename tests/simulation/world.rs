@@ -78,7 +78,7 @@ pub struct World {
     processes: Cell<u32>,
 }
 
-fn deploy(variables: &Value) -> Rc<Deployment> {
+pub fn deploy(variables: &Value) -> Rc<Deployment> {
     let resources = ["CONVERSATIONS", "LEDGERS", "POINTERS"].map(String::from).into();
     Rc::new(Deployment::new(&Bindings { values: variables.as_object().unwrap().clone(), resources }))
 }

@@ -86,11 +86,11 @@ export async function* follow(
     } catch (error) {
       signal?.throwIfAborted();
       const { code, retryable } = error as BatonError;
+      // A turn that is under way is worth following through a rate limit. A message that was refused is not resent.
+      const isPassing = code === "network" || code === "unavailable" || (code === "rate_limited" && !post);
       // The answers got through, and it was the reply that was lost.
       if (code === "call_not_waiting" && failures) post = undefined;
-      else if (!attempt.signal.aborted && !(retryable && (code === "network" || code === "unavailable"))) {
-        throw error;
-      }
+      else if (!attempt.signal.aborted && !(retryable && isPassing)) throw error;
     } finally {
       clearTimeout(watchdog);
       signal?.removeEventListener("abort", drop);

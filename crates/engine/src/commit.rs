@@ -80,7 +80,7 @@ pub struct Ask {
     pub doubtful_estimate: Option<Tokens>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Question {
     /// Ask for a step's reply, with the agent's tools and format. `previous` covers everything before `items`.
     Step { instructions: String, previous: Option<ResponseId>, items: Vec<Item>, store: bool },

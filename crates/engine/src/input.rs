@@ -79,7 +79,16 @@ pub enum Input {
     /// Time has passed, so a deadline or the end of a back-off may have come.
     Wake,
     /// The turn was loaded from storage while it was running, so none of its effects is under way any more.
-    Restarted,
+    Restarted(RestartCause),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum RestartCause {
+    /// The turn's own work may have caused the restart, and so may cause another.
+    #[default]
+    Unknown,
+    /// Other work crashed the isolate that the turn was sharing.
+    Neighbour,
 }
 
 /// This is what is known of a response so far, and what has arrived since the last progress.
@@ -93,7 +102,7 @@ pub struct Progress {
     pub updates: Vec<Update>,
 }
 
-/// The driver stores the files that a reply made, in the same commit as the reply.
+/// The driver has stored the files that a reply made, each as it arrived.
 #[derive(Default)]
 pub struct GeneratedFiles {
     /// Each file comes with the slot of the output Item that made it.

@@ -18,7 +18,7 @@ mod transcript;
 
 pub use agent::{Agent, Health, Route, Settings, StateMode, ToolRules};
 pub use commit::{Ask, Commit, Effect, Job, Question, Refusal, Task};
-pub use input::{Answers, GeneratedFiles, Input, Progress, Relation, Start, Surroundings};
+pub use input::{Answers, GeneratedFiles, Input, Progress, Relation, RestartCause, Start, Surroundings};
 pub use memory_transcript::MemoryTranscript;
 pub use outcome::{Outcome, shown_arguments};
 pub use state::attempt::{Attempt, HostedCall, Request};

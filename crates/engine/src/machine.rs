@@ -5,7 +5,7 @@ use baton_protocol::event::{CancelReason, Event, Notice};
 use baton_protocol::time::Instant;
 
 use crate::agent::Agent;
-use crate::commit::{Commit, Refusal};
+use crate::commit::{Commit, Question, Refusal};
 use crate::input::{Input, Progress, Start, Surroundings};
 use crate::rules::transition::{Conclusion, Next, Transition, Unfinished};
 use crate::rules::{
@@ -35,6 +35,15 @@ impl Turn {
         let mut transition = Transition::new(self, surroundings);
         let next = apply(&mut transition, phase, input)?;
         run(transition, next)
+    }
+
+    /// Gives the question of the request that is under way, so that the driver need not keep megabytes while it waits.
+    pub fn question_again(&self, surroundings: Surroundings) -> Option<Question> {
+        let (Phase::Asking(attempt, _) | Phase::Summarising(attempt, _) | Phase::Probing(attempt, _)) = &self.phase
+        else {
+            return None;
+        };
+        requests::question_again(&Transition::new(&mut self.clone(), surroundings), attempt.clone())
     }
 
     /// Most progress is only deltas, which need no commit. The rest must go to `handle` as [`Input::Streamed`].
@@ -91,7 +100,7 @@ fn apply(t: &mut Transition, phase: Phase, input: Input) -> Result<Next, Refusal
         (Phase::Waiting { calls, .. }, Input::Wake) if calls::have_expired(&calls, t.now) => {
             Next::End(Conclusion::Cancelled(CancelReason::Expired), Unfinished::Calls(calls))
         }
-        (phase @ (Phase::Waiting { .. } | Phase::Ended { .. }), Input::Wake | Input::Restarted) => Next::Rest(phase),
+        (phase @ (Phase::Waiting { .. } | Phase::Ended { .. }), Input::Wake | Input::Restarted(_)) => Next::Rest(phase),
         (phase, Input::Wake) if has_run_out => {
             let error = Code::TurnTimeout.because("The answer took too long, and was stopped.");
             ending::interrupt(t, phase, Conclusion::Failed(error))
@@ -105,7 +114,7 @@ fn apply(t: &mut Transition, phase: Phase, input: Input) -> Result<Next, Refusal
             Next::Rest(phase)
         }
         (phase, Input::Cancel(reason)) => ending::interrupt(t, phase, Conclusion::Cancelled(reason)),
-        (phase, Input::Restarted) => recovery::recover(t, phase),
+        (phase, Input::Restarted(cause)) => recovery::recover(t, phase, cause),
 
         (phase, _) => {
             t.turn.phase = phase;

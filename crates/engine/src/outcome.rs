@@ -2,6 +2,7 @@
 
 use baton_protocol::event::ToolStatus;
 use baton_protocol::json;
+use baton_protocol::raw::RawJson;
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +63,12 @@ pub fn arguments_text(arguments: &str) -> &str {
     if arguments.trim().is_empty() { "{}" } else { arguments }
 }
 
-/// Gives arguments as a person is shown them: parsed, or as a string if they are not JSON.
-pub fn shown_arguments(arguments: &str) -> Value {
+/// Arguments that are not JSON come as a string.
+pub fn parsed_arguments(arguments: &str) -> Value {
     json::foreign_or_string(arguments_text(arguments))
+}
+
+/// A person is shown the arguments as they were parsed, so that a field which is written twice cannot mislead them.
+pub fn shown_arguments(arguments: &str) -> RawJson {
+    RawJson::of(&parsed_arguments(arguments))
 }

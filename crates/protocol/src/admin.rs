@@ -11,6 +11,7 @@ use crate::event::{Authority, CutReason, EarlierRun, Reason, Status, ToolStatus}
 use crate::identity::Identity;
 use crate::ids::{CallId, ConversationId, RequestId, ResponseId, TurnId};
 use crate::policy::Policy;
+use crate::raw::RawJson;
 use crate::time::Instant;
 use crate::usage::Usage;
 
@@ -163,7 +164,7 @@ pub struct Review {
     pub agent: String,
     pub call_id: CallId,
     pub name: String,
-    pub arguments: Value,
+    pub arguments: RawJson,
     pub expires_at: Instant,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ran_before: Option<EarlierRun>,

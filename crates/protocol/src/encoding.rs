@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ai_sdk::chunks::{Chunks, DataUrlOf};
+use crate::ai_sdk::chunks::{Chunks, HasFile};
 use crate::ai_sdk::messages;
 use crate::encoder::Encoder;
 use crate::replies::History;
@@ -26,11 +26,11 @@ pub enum CatchUp {
 }
 
 impl Encoding {
-    pub fn encoder(self, data_url_of: DataUrlOf) -> Box<dyn Encoder> {
+    pub fn encoder(self, has_file: HasFile) -> Box<dyn Encoder> {
         match self {
             Self::Events => Box::new(native::Events),
             Self::LastEvent => Box::new(native::LastEvent),
-            Self::UseChat { reset_step } => Box::new(Chunks::new(reset_step, data_url_of)),
+            Self::UseChat { reset_step } => Box::new(Chunks::new(reset_step, has_file)),
         }
     }
 

@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::error::{Error, ErrorDetail, Result};
 use crate::ids::{CallId, ConversationId, EventId, FileId, ItemId, TurnId};
-use crate::json::is_default;
+use crate::json::{escaped_length, is_default};
+use crate::raw::{RawJson, by_way_of_tree, optional_by_way_of_tree};
 use crate::requests::Input;
 use crate::time::Instant;
 use crate::usage::Usage;
@@ -55,15 +55,20 @@ pub enum Event {
     #[serde(rename = "tool.progress")]
     ToolProgress { call_id: CallId, status: String },
     #[serde(rename = "tool.called")]
-    ToolCalled { call_id: CallId, name: String, arguments: Value },
+    ToolCalled {
+        call_id: CallId,
+        name: String,
+        #[serde(deserialize_with = "by_way_of_tree")]
+        arguments: RawJson,
+    },
     #[serde(rename = "tool.answered")]
     ToolAnswered { call_id: CallId, approved: bool, by: Authority },
     #[serde(rename = "tool.result")]
     ToolResult {
         call_id: CallId,
         status: ToolStatus,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        output: Option<Value>,
+        #[serde(default, deserialize_with = "optional_by_way_of_tree", skip_serializing_if = "Option::is_none")]
+        output: Option<RawJson>,
         /// The call did not run. This is the result of the same call in an answer that this turn replaces.
         #[serde(default, skip_serializing_if = "is_default")]
         recorded: bool,
@@ -86,28 +91,34 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<ErrorDetail>,
         output_text: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        output_json: Option<Value>,
+        #[serde(default, deserialize_with = "optional_by_way_of_tree", skip_serializing_if = "Option::is_none")]
+        output_json: Option<RawJson>,
         usage: Usage,
     },
 }
 
 impl Event {
-    /// Estimates how much the event carries of the user's, the model's or a tool's text.
-    pub fn text_bytes(&self) -> usize {
+    /// Estimates the event's size as JSON, without writing it.
+    pub fn estimated_bytes(&self) -> usize {
         use Event::*;
-        match self {
+        const NAMES_AND_IDS: usize = 100;
+        let length = |json: &Option<RawJson>| json.as_ref().map_or(0, |json| json.text().len());
+        let content = match self {
             TextDelta { delta, .. }
             | ReasoningDelta { delta, .. }
             | RefusalDelta { delta, .. }
             | ToolArgumentsDelta { delta, .. } => delta.len(),
-            TurnStarted { input: Input::Text(text), .. } => text.len(),
+            TurnStarted { input: Input::Text(text), .. } => escaped_length(text),
             TurnStarted { input: Input::Parts(parts), .. } => {
-                parts.iter().flat_map(|part| &part.text).map(String::len).sum()
+                parts.iter().flat_map(|part| part.text.iter().chain(&part.url)).map(|text| escaped_length(text)).sum()
             }
-            ToolResult { output: Some(output), .. } => output.to_string().len(),
+            ToolCalled { arguments, .. } => arguments.text().len(),
+            ToolResult { output, .. } => length(output),
+            TurnWaiting { calls, .. } => calls.iter().map(|call| call.arguments.text().len()).sum(),
+            TurnEnded { output_text, output_json, .. } => output_text.len() + length(output_json),
             _ => 0,
-        }
+        };
+        NAMES_AND_IDS + content
     }
 }
 
@@ -264,7 +275,8 @@ impl From<Notice> for Event {
 pub struct WaitingCall {
     pub call_id: CallId,
     pub name: String,
-    pub arguments: Value,
+    #[serde(deserialize_with = "by_way_of_tree")]
+    pub arguments: RawJson,
     pub needs: Need,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ran_before: Option<EarlierRun>,
@@ -294,7 +306,28 @@ pub struct Entry {
 
 impl Entry {
     pub fn event(&self) -> Result<Event> {
-        serde_json::from_str(&self.json).map_err(|_| Error::unavailable("a stored event cannot be read"))
+        /// Serde builds a tree of any tagged event, and a tool's output can be too large for one.
+        #[derive(Deserialize)]
+        struct Untagged {
+            call_id: CallId,
+            status: ToolStatus,
+            output: Option<RawJson>,
+            #[serde(default)]
+            recorded: bool,
+        }
+
+        let event = if self.json.starts_with(r#"{"type":"tool.result""#) {
+            let tagged = |Untagged { call_id, status, output, recorded }| Event::ToolResult {
+                call_id,
+                status,
+                output,
+                recorded,
+            };
+            serde_json::from_str(&self.json).map(tagged)
+        } else {
+            serde_json::from_str(&self.json)
+        };
+        event.map_err(|_| Error::unavailable("a stored event cannot be read"))
     }
 
     // Parsing every delta to find the last event would cost more than sending it. Serde writes the tag first.

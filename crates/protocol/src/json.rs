@@ -1,14 +1,61 @@
 //! Small helpers for JSON and text.
 
+use std::io;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decimal::Decimal;
+use crate::lexer::Outline;
 use crate::limits;
 
 /// Writes one of Baton's own types. That cannot fail, because all of their map keys are strings.
+///
+/// A long text is measured first. A buffer that grew by doubling would take up to three times its size.
 pub fn text(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
+    const SHORT_BYTES: usize = 256 * 1024;
+    let mut sink = Sink { bytes: Vec::with_capacity(128), room: SHORT_BYTES, length: 0 };
+    serde_json::to_writer(&mut sink, value).ok();
+    if sink.length > sink.room {
+        sink = Sink { bytes: Vec::with_capacity(sink.length), room: sink.length, length: 0 };
+        serde_json::to_writer(&mut sink, value).ok();
+    }
+    String::from_utf8(sink.bytes).unwrap_or_default()
+}
+
+/// A sink keeps what is written to it while there is room, and only counts the rest.
+struct Sink {
+    bytes: Vec<u8>,
+    room: usize,
+    length: usize,
+}
+
+impl io::Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.length += bytes.len();
+        if self.length <= self.room {
+            self.bytes.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Gives the length that the text has within a JSON string.
+pub fn escaped_length(text: &str) -> usize {
+    let length = |byte| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0C => 2,
+        ..b' ' => 6,
+        _ => 1,
+    };
+    text.bytes().map(length).sum()
 }
 
 /// Parses JSON that a person wrote. An error names the field.
@@ -63,10 +110,10 @@ fn has_infinite_number(value: &Value) -> bool {
     }
 }
 
-/// Parses JSON from a model or a tool, and refuses it if it is too deep to store.
+/// Parses JSON from a model or a tool, and refuses it if it is too deep to store or too large for a tree.
 pub fn foreign(text: &str) -> Result<Value, String> {
+    Outline::of(text.as_bytes()).ensure_fits_a_tree()?;
     match serde_json::from_str(text) {
-        Ok(value) if too_deep(&value) => Err(format!("nested deeper than {} levels", limits::JSON_DEPTH)),
         Ok(value) if has_infinite_number(&value) => Err("number out of range".to_owned()),
         parsed => parsed.map_err(|error| error.to_string()),
     }
@@ -118,18 +165,6 @@ pub fn canonical(value: &Value, ignored: &[String]) -> Value {
         Value::Number(number) => {
             let plain = Decimal::parse(number.as_str()).and_then(|decimal| decimal.to_string().parse().ok());
             plain.map_or_else(|| value.clone(), Value::Number)
-        }
-        other => other.clone(),
-    }
-}
-
-/// Turns each number that JavaScript would round into a string of its digits, for a client whose parser is not ours.
-pub fn for_javascript(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), for_javascript(field))).collect(),
-        Value::Array(items) => items.iter().map(for_javascript).collect(),
-        Value::Number(number) if !Decimal::parse(number.as_str()).is_some_and(|it| it.fits_a_double()) => {
-            number.as_str().into()
         }
         other => other.clone(),
     }

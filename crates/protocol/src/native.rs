@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
-use crate::encoder::Encoder;
+use crate::encoder::{Encoder, write_data};
 use crate::error::Result;
 use crate::event::Entry;
 
@@ -12,7 +12,8 @@ pub struct Events;
 
 impl Encoder for Events {
     fn entry(&mut self, entry: &Entry, out: &mut String) -> Result<ControlFlow<()>> {
-        write!(out, "id: {}\ndata: {}\n\n", entry.id, entry.json).ok();
+        writeln!(out, "id: {}", entry.id).ok();
+        write_data(out, &entry.json);
         Ok(ControlFlow::Continue(()))
     }
 }
@@ -22,10 +23,14 @@ pub struct LastEvent;
 
 impl Encoder for LastEvent {
     fn entry(&mut self, entry: &Entry, out: &mut String) -> Result<ControlFlow<()>> {
-        if entry.is_end() || entry.is_wait() {
+        if !self.leaves_out(entry) {
             out.push_str(&entry.json);
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn leaves_out(&self, entry: &Entry) -> bool {
+        !entry.is_end() && !entry.is_wait()
     }
 
     fn heartbeat(&self, out: &mut String) {

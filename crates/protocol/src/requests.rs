@@ -1,16 +1,19 @@
 //! What the users' routes take.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use schemars::JsonSchema;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::digest::Checksum;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::ids::{CallId, FileId, MessageId, TurnId};
-use crate::json;
+use crate::lexer::Outline;
+use crate::raw::{RawJson, ShortList};
+use crate::{json, limits};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a JSON object")]
@@ -26,8 +29,8 @@ pub struct TurnRequest<'a> {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub parent: Option<Option<TurnId>>,
     /// This describes the page. The model sees it; the chat does not show it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Value>,
+    #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
+    pub context: Option<&'a RawValue>,
     /// The user's IANA time zone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timezone: Option<String>,
@@ -42,7 +45,7 @@ impl TurnRequest<'_> {
             Input::Text(text) => texts.push(text),
             Input::Parts(parts) => {
                 for part in parts {
-                    let url = part.url.as_ref().map(|url| &*url.0);
+                    let url = part.url.map(Borrowed::as_written);
                     let file_id = part.file_id.as_ref().map(FileId::as_str);
                     let fields = [part.text.as_deref(), url, file_id, part.filename.as_deref()];
                     texts.extend(fields.map(Option::unwrap_or_default));
@@ -50,19 +53,6 @@ impl TurnRequest<'_> {
             }
         }
         Checksum::of(texts)
-    }
-
-    /// Writes the request into a buffer of about the right size. One that grew by doubling would hold a large
-    /// attachment three times over, and wasm never gives memory back.
-    pub fn to_json(&self) -> Vec<u8> {
-        const ROOM_FOR_THE_REST: usize = 32 * 1024;
-        let attached = match &self.input {
-            Input::Text(_) => 0,
-            Input::Parts(parts) => parts.iter().flat_map(|part| &part.url).map(|url| url.0.len()).sum(),
-        };
-        let mut bytes = Vec::with_capacity(if attached > 0 { attached + ROOM_FOR_THE_REST } else { 0 });
-        serde_json::to_writer(&mut bytes, self).ok();
-        bytes
     }
 }
 
@@ -136,7 +126,7 @@ impl<'de, P: Deserialize<'de>> Deserialize<'de> for Input<P> {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, parts: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(de::value::SeqAccessDeserializer::new(parts)).map(Input::Parts)
+                ShortList::of_at_most(limits::INPUT_PARTS).visit_seq(parts).map(Input::Parts)
             }
         }
 
@@ -145,7 +135,7 @@ impl<'de, P: Deserialize<'de>> Deserialize<'de> for Input<P> {
 }
 
 /// A text part has `text`. An image or a file has `url` (https, or base64 data) or `file_id`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a part, such as {\"type\": \"text\", \"text\": \"...\"}")]
 #[schemars(rename = "InputPart")]
 pub struct PartOf<Url> {
@@ -168,19 +158,58 @@ pub struct PartOf<Url> {
     pub content_checksum: Option<Checksum>,
 }
 
+impl<Url> PartOf<Url> {
+    pub fn of_kind(kind: PartKind) -> Self {
+        Self {
+            kind,
+            text: None,
+            url: None,
+            file_id: None,
+            filename: None,
+            media_type: None,
+            bytes: None,
+            content_checksum: None,
+        }
+    }
+}
+
 pub type Part<'a> = PartOf<Borrowed<'a>>;
 pub type ShownPart = PartOf<String>;
 
 /// This text stays in the request's buffer, because a data URL can be many megabytes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]
-pub struct Borrowed<'a>(#[serde(borrow)] pub Cow<'a, str>);
+pub struct Borrowed<'a>(#[schemars(with = "String")] &'a RawValue);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+impl<'de: 'a, 'a> Deserialize<'de> for Borrowed<'a> {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(field)?;
+        if json.get().starts_with('"') { Ok(Self(json)) } else { Err(de::Error::custom("expected a string")) }
+    }
+}
+
+impl<'a> Borrowed<'a> {
+    /// Gives the text as the client wrote it, with any escapes.
+    pub fn as_written(self) -> &'a str {
+        self.0.get().get(1..self.0.get().len() - 1).unwrap_or_default()
+    }
+
+    /// Some clients escape each `/` or `+` of base64. Serde would undo that by way of two more copies.
+    pub fn text(self) -> Cow<'a, str> {
+        let written = self.as_written();
+        if !written.contains('\\') {
+            return written.into();
+        }
+        let mut text = String::with_capacity(written.len());
+        write!(text, "{}", json_escape::unescape(written).display_utf8_lossy()).ok();
+        text.into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PartKind {
-    #[default]
     Text,
     Image,
     File,
@@ -189,10 +218,16 @@ pub enum PartKind {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a JSON object")]
 pub struct AnswersRequest {
+    #[serde(deserialize_with = "few_answers")]
     pub answers: Vec<Answer>,
     /// This names who decided, for the record. Only the operator's route takes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<String>,
+}
+
+/// A longer list has an answer that no call is waiting for, and is refused for that.
+fn few_answers<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<Answer>, D::Error> {
+    ShortList::of_at_most(limits::CALLS_PER_STEP).deserialize(field)
 }
 
 /// An answer has exactly one of `approved`, `output` and `error`.
@@ -205,7 +240,7 @@ pub struct Answer {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub output: Option<Value>,
+    pub output: Option<RawJson>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
@@ -218,5 +253,15 @@ pub struct RenameRequest {
 
 /// Reads a request's JSON. An error names the field, and the line and column.
 pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
+    let outline = Outline::of(body);
+    if outline.depth > limits::BODY_DEPTH {
+        return Err(Error::invalid(format!("The request body is nested deeper than {} levels.", limits::BODY_DEPTH)));
+    } else if outline.text_bytes > limits::BODY_TEXT_BYTES {
+        return Err(too_much_text());
+    }
     json::parse(body).map_err(|problem| Error::invalid(format!("The request body is wrong: {problem}.")))
+}
+
+pub fn too_much_text() -> Error {
+    Code::TooLarge.because(format!("`input` may hold at most {} bytes of text.", limits::INPUT_TEXT_BYTES))
 }

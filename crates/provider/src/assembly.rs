@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::fault::Fault;
 use crate::markers::MarkerFilter;
-use crate::reply::{Change, Channel, Reply, Update};
+use crate::reply::{Change, Channel, InlineImage, Reply, Update};
 use crate::think_tags::{Sorted, ThinkFilter};
 use baton_protocol::event::Source;
 use baton_protocol::limits;
@@ -29,6 +29,9 @@ pub struct Assembly {
     slots: Vec<Slot>,
     /// The reader has not yet taken these. Neighbouring deltas are joined.
     pub updates: Vec<Update>,
+    /// The reader has not yet taken these either. It stores each at once, so that many are never in memory together.
+    pub images: Vec<InlineImage>,
+    image_count: usize,
     pub streamed_bytes: usize,
     pub response_id: Option<ResponseId>,
     pub stored: bool,
@@ -66,6 +69,13 @@ impl Assembly {
         }
         self.updates.push(Update { slot, change });
         Ok(())
+    }
+
+    /// Gives the number by which the reply's part refers to the image.
+    pub fn add_image(&mut self, media_type: String, base64: String) -> usize {
+        self.images.push(InlineImage { media_type, base64 });
+        self.image_count += 1;
+        self.image_count - 1
     }
 
     /// Counts bytes towards the limit on a reply, whether or not they are shown.

@@ -13,8 +13,17 @@ use crate::model_api::{EventReader, Heard, StreamEnd};
 use crate::reply::Reply;
 use crate::split_characters::CharacterJoiner;
 
+/// The library keeps a buffer of the size of its largest event, so it is replaced after one that is larger than this.
+const LARGE_EVENT_BYTES: usize = 64 * 1024;
+
+fn sse_decoder() -> SseDecoder {
+    SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(limits::UPSTREAM_EVENT_BYTES - 1))
+}
+
 pub struct Decoder {
     sse: SseDecoder,
+    /// This many bytes have been fed since the last whole event.
+    unfinished_bytes: usize,
     joiner: CharacterJoiner,
     reader: Box<dyn EventReader>,
     pub assembly: Assembly,
@@ -22,9 +31,9 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(api: Api) -> Self {
-        let limit = NonZeroUsize::MIN.saturating_add(limits::UPSTREAM_EVENT_BYTES - 1);
         Self {
-            sse: SseDecoder::with_limit(limit),
+            sse: sse_decoder(),
+            unfinished_bytes: 0,
             joiner: CharacterJoiner::default(),
             reader: api.rules().event_reader(),
             assembly: Assembly::default(),
@@ -33,10 +42,15 @@ impl Decoder {
 
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Heard, Fault> {
         let mut heard = Heard::KeepAlive;
+        self.unfinished_bytes += bytes.len();
         while let Some(event) = self.sse.next(&mut bytes) {
             let too_large =
                 |_| Fault::invalid(format!("an event is larger than {} bytes", limits::UPSTREAM_EVENT_BYTES));
             let SseEvent::Message(message) = event.map_err(too_large)? else { continue };
+            self.unfinished_bytes = bytes.len();
+            if message.data.len() > LARGE_EVENT_BYTES {
+                self.sse = sse_decoder();
+            }
             match self.event(&message.data)? {
                 Heard::KeepAlive => {}
                 Heard::Progress => heard = Heard::Progress,
@@ -44,6 +58,11 @@ impl Decoder {
             }
         }
         Ok(heard)
+    }
+
+    /// Gives the size of the text so far, and of the event that is arriving.
+    pub fn held_bytes(&self) -> usize {
+        self.assembly.streamed_bytes + self.unfinished_bytes.min(limits::UPSTREAM_EVENT_BYTES)
     }
 
     pub fn event(&mut self, data: &str) -> Result<Heard, Fault> {
@@ -79,6 +98,7 @@ impl Decoder {
     /// Forgets half an event, before the stream is resumed.
     pub fn reconnect(&mut self) {
         self.sse.clear();
+        self.unfinished_bytes = 0;
         self.assembly.resumed_after = self.assembly.sequence;
     }
 

@@ -1,6 +1,7 @@
 //! A transcript is a list of Items. They are stored in these forms, so a change here is a change of stored format.
 
 use baton_protocol::ids::CallId;
+use baton_protocol::json::escaped_length;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -65,6 +66,21 @@ impl Item {
             Self::Reply { plain, .. } => plain.iter().map(Self::weight).sum(),
         }
     }
+
+    /// Estimates how many bytes the Item takes in a request, without the data of its files.
+    pub fn request_bytes(&self) -> usize {
+        const NAMES_AND_IDS: usize = 100;
+        let content = match self {
+            Self::User(parts) => parts.iter().map(Content::request_bytes).sum(),
+            Self::Assistant(text) | Self::Output { text, .. } | Self::Call { arguments: text, .. } => {
+                escaped_length(text)
+            }
+            Self::Note { gist, details } => gist.len() + escaped_length(details),
+            Self::Approval { reason, .. } => reason.as_deref().map_or(0, escaped_length),
+            Self::Reply { native, .. } => native.iter().map(|item| item.raw.get().len()).sum(),
+        };
+        NAMES_AND_IDS + content
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +115,15 @@ impl Content {
             Self::Text(text) => text.len(),
             Self::File { media: Media::Stored(file), .. } => ATTACHMENT.max(file.length as usize / DOCUMENT_OVERHEAD),
             Self::File { .. } | Self::Image(_) => ATTACHMENT,
+        }
+    }
+
+    fn request_bytes(&self) -> usize {
+        const NAMES_AND_TYPES: usize = 300;
+        match self {
+            Self::Text(text) => escaped_length(text),
+            Self::Image(Media::Url(url)) | Self::File { media: Media::Url(url), .. } => NAMES_AND_TYPES + url.len(),
+            Self::Image(_) | Self::File { .. } => NAMES_AND_TYPES,
         }
     }
 

@@ -69,6 +69,11 @@ pub struct RequestedCall {
     pub arguments: String,
 }
 
+pub struct InlineImage {
+    pub media_type: String,
+    pub base64: String,
+}
+
 /// A part is what an output Item means, whatever form it has in its API.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
@@ -80,9 +85,9 @@ pub enum Part {
         arguments: String,
         output: String,
     },
+    /// A response numbers its inline images from zero, in the order in which they arrive.
     Image {
-        media_type: String,
-        base64: String,
+        number: usize,
         native_index: Option<usize>,
     },
     ContainerFile {

@@ -1,35 +1,40 @@
 //! Writes a request's JSON by hand, so that a stored file of many megabytes is never copied into it.
 
+use std::io::Write;
+use std::iter;
+
+use json_escape::escape_str;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::item::{Media, StoredFile};
+use crate::item::{Item, Media, StoredFile};
 
-/// To send the body, send each piece of text followed by its file's base64, and then the rest.
+/// To send the body, send its text with each file's base64 put in at the offset that comes with the file.
 #[derive(PartialEq)]
 pub struct RequestBody {
-    pub before_files: Vec<(Vec<u8>, StoredFile)>,
-    pub rest: Vec<u8>,
+    pub text: Vec<u8>,
+    pub files: Vec<(usize, StoredFile)>,
 }
 
 impl RequestBody {
     pub fn length(&self) -> u64 {
-        let pieces = self.before_files.iter().map(|(text, file)| text.len() as u64 + file.length);
-        pieces.sum::<u64>() + self.rest.len() as u64
+        self.text.len() as u64 + self.files.iter().map(|(_, file)| file.length).sum::<u64>()
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Writer {
-    before_files: Vec<(Vec<u8>, StoredFile)>,
     text: Vec<u8>,
+    files: Vec<(usize, StoredFile)>,
 }
 
 impl Writer {
-    /// Opens the request object with `fields`, and then opens the list `name`.
-    pub fn open(fields: Map<String, Value>, name: &str) -> Self {
+    /// Opens the request object with `fields`, and then opens the list `name`. It makes room for the Items at once,
+    /// because a buffer that grew by doubling would take up to three times their size.
+    pub fn open(fields: Map<String, Value>, name: &str, items: &[Item]) -> Self {
         let mut writer = Self::default();
         writer.json(&fields).reopen().next().json(name).raw(":[");
+        writer.text.reserve(items.iter().map(Item::request_bytes).sum());
         writer
     }
 
@@ -41,6 +46,15 @@ impl Writer {
     pub fn json(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
         serde_json::to_writer(&mut self.text, value).ok();
         self
+    }
+
+    /// Writes the texts as one JSON string, without first making a copy of them all.
+    pub fn joined(&mut self, texts: &[&str], separator: &str) -> &mut Self {
+        self.raw("\"");
+        for (separator, text) in iter::once("").chain(iter::repeat(separator)).zip(texts) {
+            write!(self.text, "{}{}", escape_str(separator), escape_str(text)).ok();
+        }
+        self.raw("\"")
     }
 
     /// Takes back the closing brace of the object just written.
@@ -57,7 +71,7 @@ impl Writer {
     /// Leaves a gap for the file's base64, in a JSON string that begins with `prefix`.
     pub fn file(&mut self, prefix: &str, file: &StoredFile) -> &mut Self {
         self.raw("\"").raw(prefix);
-        self.before_files.push((std::mem::take(&mut self.text), file.clone()));
+        self.files.push((self.text.len(), file.clone()));
         self.raw("\"")
     }
 
@@ -70,6 +84,6 @@ impl Writer {
 
     pub fn finish(mut self) -> RequestBody {
         self.raw("]}");
-        RequestBody { before_files: self.before_files, rest: self.text }
+        RequestBody { text: self.text, files: self.files }
     }
 }

@@ -12,7 +12,7 @@ use baton_protocol::identity::Identity;
 use baton_protocol::ids::{CallId, FileId, MessageId, RequestId, ResponseId, TurnNumber};
 use baton_protocol::json;
 use baton_protocol::policy::Policy;
-use baton_protocol::requests::{Input, Part, TurnRequest};
+use baton_protocol::requests::{Borrowed, Input, Part, TurnRequest};
 use baton_protocol::time::Instant;
 use baton_protocol::usage::{Tokens, Usage};
 use baton_provider::reply::Callee;
@@ -197,8 +197,10 @@ pub fn sampled_hash(request: &TurnRequest) -> String {
         digest(&[&text.len().to_string(), json::cut(text, SAMPLE_BYTES), json::cut(second_half, SAMPLE_BYTES)])
     };
     let of_part = |part: &Part| {
-        let url = part.url.as_ref().map(|url| &*url.0);
-        sample(url.or(part.text.as_deref()).or(part.file_id.as_ref().map(FileId::as_str)).unwrap_or_default())
+        let url = part.url.map(Borrowed::text);
+        sample(
+            url.as_deref().or(part.text.as_deref()).or(part.file_id.as_ref().map(FileId::as_str)).unwrap_or_default(),
+        )
     };
     let input = match &request.input {
         Input::Text(text) => sample(text),

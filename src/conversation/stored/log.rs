@@ -13,6 +13,7 @@ use baton_protocol::json;
 use serde::{Deserialize, Serialize};
 
 use super::keys;
+use crate::allowance::SMALL_BYTES;
 use crate::platform::store::{Batch, Store};
 
 /// A reader that is behind loads one row at a time, so rows are kept to about this size.
@@ -20,6 +21,9 @@ const ROW_BYTES: usize = 256 * 1024;
 
 /// Each row that is written is billed, so a log's first rows ride in the turn's own row until they fill this much.
 const INLINE_BYTES: usize = 4 * 1024;
+
+/// An id and the white space of its line take no more than this.
+const ID_BYTES: usize = 24;
 
 /// The extent says how much of a log is stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,7 +53,7 @@ pub struct Log {
 }
 
 /// A cursor is all that a reader costs, however far behind it is.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub after: EventId,
     /// No row before this one holds anything that the reader has not seen.
@@ -123,6 +127,7 @@ impl Log {
         self.forget_stored();
         let mut row = String::new();
         for (index, entry) in self.recent.iter().enumerate() {
+            row.reserve(entry.json.len() + ID_BYTES);
             writeln!(row, "{} {}", entry.id, entry.json).ok();
             if row.len() >= ROW_BYTES || index + 1 == self.recent.len() {
                 let inline_bytes = self.inline_rows.iter().map(String::len).sum::<usize>() + row.len();
@@ -135,6 +140,10 @@ impl Log {
             }
         }
         self.stored_count = self.recent.len();
+        // The allowance does not count these entries, so large ones are read from storage by those who want them.
+        if self.recent.iter().map(|entry| entry.json.len()).sum::<usize>() > SMALL_BYTES {
+            self.forget_stored();
+        }
         Extent { rows: self.rows, last: self.last, inline_rows: self.inline_rows.clone() }
     }
 

@@ -7,9 +7,10 @@ use baton_engine::trace::Trace;
 use baton_engine::{Position, StorageError, SummaryId, Transcript, Turn};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::ids::{FileId, TurnId, TurnNumber};
+use baton_protocol::json;
 use baton_provider::item::{Item, StoredFile};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::keys;
 use super::log::Extent;
@@ -68,12 +69,12 @@ impl TurnRow {
     }
 
     pub fn keep_segment(&mut self, batch: &mut Batch, at: Position, items: &[Item]) -> Result<()> {
-        let json = to_raw_value(items).map_err(Error::unavailable)?;
+        let json = json::text(&items);
         let inline_bytes: usize = self.inline_segments.0.values().map(|items| items.get().len()).sum();
-        if inline_bytes + json.get().len() <= INLINE_BYTES {
-            self.inline_segments.0.insert(at.segment, json);
+        if inline_bytes + json.len() <= INLINE_BYTES {
+            self.inline_segments.0.insert(at.segment, RawValue::from_string(json).map_err(Error::unavailable)?);
         } else {
-            batch.put_bytes(&keys::segment(at), Box::<str>::from(json).into_boxed_bytes().into_vec());
+            batch.put_bytes(&keys::segment(at), json.into_bytes());
         }
         Ok(())
     }

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::ledger::message::Page;
-use crate::ledger::paging::scan;
 use crate::ledger::rows::WaitingReview;
 use crate::platform::store::{Batch, Store};
 use baton_protocol::admin::{Review, ReviewList};
 use baton_protocol::error::{Error, Result};
-use baton_protocol::limits::CALLS_PER_STEP;
+use baton_protocol::limits::{CALLS_PER_STEP, PAGE_BYTES};
 use baton_protocol::time::{Duration, Instant, MINUTE};
 
 const PREFIX: &str = "review/";
@@ -44,7 +43,21 @@ pub fn replace(store: &Store, batch: &mut Batch, conversation: &str, reviews: Ve
     Ok(())
 }
 
+/// A review's arguments can be large, so the rows are read one at a time until the page is full.
 pub fn page(store: &Store, page: &Page) -> Result<ReviewList> {
-    let (rows, next_cursor) = scan::<WaitingReview>(store, Default::default(), PREFIX, ("", ""), page)?;
-    Ok(ReviewList { reviews: rows.into_iter().map(Into::into).collect(), next_cursor })
+    let mut list = ReviewList { reviews: Vec::new(), next_cursor: page.cursor.clone() };
+    let mut bytes = 0;
+    loop {
+        let after = format!("{PREFIX}{}", list.next_cursor.as_deref().unwrap_or_default());
+        let Some((key, row)) = store.scan::<WaitingReview>(&after, &format!("{PREFIX}~"), 1)?.pop() else {
+            return Ok(ReviewList { next_cursor: None, ..list });
+        };
+        let review = Review::from(row);
+        bytes += review.arguments.text().len();
+        if list.reviews.len() >= page.limit || (bytes > PAGE_BYTES && !list.reviews.is_empty()) {
+            return Ok(list);
+        }
+        list.reviews.push(review);
+        list.next_cursor = key.strip_prefix(PREFIX).map(str::to_owned);
+    }
 }

@@ -31,6 +31,8 @@ export interface BatonOptions extends WorkerOptions {
   checkRequests?: boolean;
   /** A folder of stored state to start from. It is copied. */
   storage?: string;
+  /** True for a test that makes the wasm trap. */
+  expectsTraps?: boolean;
 }
 
 export async function startBaton(options: BatonOptions = {}): Promise<Baton> {
@@ -168,7 +170,7 @@ export class Baton {
     else this.logs.add(line);
   }
 
-  /** Rejects if workerd crashed, a script threw, or a request broke OpenAI's schemas. */
+  /** Rejects if workerd crashed, the wasm trapped, a script threw, or a request broke OpenAI's schemas. */
   async stop(): Promise<void> {
     const { checkRequests = true, unknownItems } = this.#options;
     const { upstreams } = this;
@@ -176,6 +178,8 @@ export class Baton {
     rmSync(this.#scratch, { recursive: true, force: true });
     await Promise.all(upstreams.map((upstream) => upstream.stop()));
     if (this.#crashed) throw new Error(`workerd crashed:\n${this.logs.entries.slice(-20).join("\n")}`);
+    const hasTrapped = this.logs.entries.some((line) => line.includes('"cause":"the wasm trapped"'));
+    if (hasTrapped && !this.#options.expectsTraps) throw new Error("The wasm trapped, or ran out of memory.");
     const requests = upstreams.flatMap((upstream) => upstream.requests);
     if (checkRequests) assertValidRequests(requests, unknownItems);
   }

@@ -7,6 +7,7 @@ import type { Json, MiniflareWorkerConfig, Request, Response as WorkerResponse }
 import { parse } from "smol-toml";
 import type { KvOperation, KvReferee } from "./kv-faults.ts";
 import type { ObjectWatch } from "./object-watch.ts";
+import { withMemoryLimit } from "./wasm-limit.ts";
 
 /** A variable that is `undefined` is left unset. */
 export type Vars = Record<string, Json | undefined>;
@@ -28,6 +29,8 @@ export interface WorkerOptions {
   watch?: ObjectWatch;
   /** The folder that holds the Worker. Default: build/. */
   build?: string;
+  /** The wasm traps if its memory would pass this. Default: 96, which leaves JavaScript the rest of an isolate. */
+  wasmLimitMb?: number;
 }
 
 interface WranglerConfig {
@@ -72,7 +75,7 @@ export function prepareWorkers(
   scratch: string,
   referee: KvReferee,
 ): (vars: Vars) => MiniflareWorkerConfig[] {
-  const modules = readModules(options.build ?? inProject("build"));
+  const modules = readModules(options.build ?? inProject("build"), options.wasmLimitMb ?? 96);
   const entries = entryModules(options);
   for (const name of entries) {
     modules[name] = { type: "esm", contents: readFileSync(new URL(name, import.meta.url), "utf8") };
@@ -96,12 +99,12 @@ function entryModules({ watch, faultyKv, analytics, objectRequests }: WorkerOpti
   return faultyKv || analytics || objectRequests ? ["instrumented-entry.js"] : [];
 }
 
-function readModules(folder: string): Modules {
+function readModules(folder: string, wasmLimitMb: number): Modules {
   const modules: Modules = {
     "index.js": { type: "esm", contents: readFileSync(join(folder, "index.js"), "utf8") },
   };
   for (const name of readdirSync(folder).filter((file) => file.endsWith(".wasm"))) {
-    modules[name] = { type: "wasm", contents: readFileSync(join(folder, name)) };
+    modules[name] = { type: "wasm", contents: withMemoryLimit(readFileSync(join(folder, name)), wasmLimitMb) };
   }
   return modules;
 }

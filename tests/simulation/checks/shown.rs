@@ -146,7 +146,7 @@ fn read_one(events: &[Event], parent: Option<usize>, input: Vec<String>) -> Turn
                 steps.last_mut().unwrap().is_complete = matches!(status, Status::Completed | Status::Refused);
             }
             Event::ToolCalled { call_id, name, arguments } => {
-                let marker = markers(&arguments.to_string()).concat();
+                let marker = markers(arguments.text()).concat();
                 steps.last_mut().unwrap().calls.push(marker.clone());
                 made.push((call_id, name, marker, steps.len() - 1));
             }

@@ -13,7 +13,7 @@ use crate::world::World;
 pub fn run_browser_tools(world: &World, turn: usize, calls: &[WaitingCall]) {
     let mut effects = world.effects.borrow_mut();
     for waiting in calls.iter().filter(|call| call.needs == Need::Output) {
-        let call = markers(&waiting.arguments.to_string()).concat();
+        let call = markers(waiting.arguments.text()).concat();
         if !effects.iter().any(|effect| effect.turn == turn && effect.call == call) {
             effects.push(Effect { turn, call, policy: "allow".to_owned() });
         }
@@ -22,7 +22,7 @@ pub fn run_browser_tools(world: &World, turn: usize, calls: &[WaitingCall]) {
 
 pub async fn give(client: &Client, turn: &mut SentTurn, call: &WaitingCall) {
     let world = &client.world;
-    let marker = markers(&call.arguments.to_string()).concat();
+    let marker = markers(call.arguments.text()).concat();
     let mut answer = json!({ "call_id": call.call_id });
     if call.needs == Need::Output {
         answer["output"] = format!("<r{}>", world.clock.next_serial()).into();

@@ -2,8 +2,8 @@
 
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::{Authority, Event, Need};
+use baton_protocol::limits;
 use baton_protocol::requests::{Answer, StaleAnswers};
-use baton_protocol::{json, limits};
 
 use super::results;
 use super::transition::{Next, Transition};
@@ -79,7 +79,7 @@ pub fn receive(t: &mut Transition, mut calls: Vec<Call>, Answers { request, by, 
 
 fn take_output(t: &mut Transition, call: Call, answer: Answer) {
     let outcome = match answer.output {
-        Some(output) => Outcome::ok(json::plain(&output)),
+        Some(output) => Outcome::ok(output.plain()),
         None => Outcome::failed(format!("The tool failed: {}", answer.error.unwrap_or_default())),
     };
     let tool = t.agent.ok().and_then(|agent| agent.tool(&call.callee));

@@ -1,6 +1,6 @@
 //! Summarises older turns for the model. The user's history is not touched.
 
-use std::fmt::Write;
+use std::ops::ControlFlow::{Break, Continue};
 
 use baton_protocol::error::Code;
 use baton_protocol::event::{CutReason, Notice, Status};
@@ -13,7 +13,7 @@ use baton_provider::reply::Reply;
 
 use super::backoff;
 use super::costs::{self, Closing};
-use super::items::{self, PlacedItems};
+use super::items::{self, Visit, Walked};
 use super::transition::{Next, Transition};
 use crate::agent::StateMode;
 use crate::commit::Question;
@@ -49,43 +49,48 @@ pub fn plan(
     if settings.state == StateMode::Pointer {
         return Ok(None);
     }
-    let items = plain_transcript(t, attempt)?;
+    let mut weights = Vec::new();
+    let walked = walk_plain(t, attempt, Position::default(), &mut |at, item| {
+        weights.push((at, item.weight()));
+        Continue(())
+    })?;
     let running = t.turn.start_of_message();
     let covers = match keep {
-        Keep::RecentTurns => start_of_recent_turns(&items, running, settings.compact_at),
+        Keep::RecentTurns => start_of_recent_turns(&weights, running, settings.compact_at),
         Keep::Nothing => running,
     };
-    let (older, kept) = items.split_at(items.partition_point(|(at, _)| *at < covers));
-    if older.iter().all(|(at, _)| *at < attempt.trial.beginning()) {
+    let (older, kept) = weights.split_at(weights.partition_point(|(at, _)| *at < covers));
+    if walked == Walked::ToAGap || older.iter().all(|(at, _)| *at < attempt.trial.beginning()) {
         return Ok(None);
     }
     Ok(Some(Summary {
         refusal,
         covers,
-        kept_bytes: kept.iter().filter(|(at, _)| *at < attempt.trial.accepted).map(|(_, item)| item.weight()).sum(),
+        kept_bytes: kept.iter().filter(|(at, _)| *at < attempt.trial.accepted).map(|(_, weight)| weight).sum(),
         so_far: String::new(),
+        resume_at: Position::default(),
         done_bytes: 0,
         piece_bytes: PIECE_BYTES,
         retries_left: RETRIES,
         splits_left: REFUSAL_SPLITS,
         has_gap: false,
-        text: render(older),
+        upcoming: String::new(),
     }))
 }
 
-fn plain_transcript(t: &Transition, attempt: &Attempt) -> Result<PlacedItems, StorageError> {
+fn walk_plain(t: &Transition, attempt: &Attempt, start: Position, visit: Visit) -> Result<Walked, StorageError> {
     let in_full = Context { pointer: None, ..attempt.trial.clone() };
-    Ok(items::unsent(t, attempt, &in_full, None)?.unwrap_or_default())
+    items::walk_unsent(t, attempt, &in_full, None, start, visit)
 }
 
 /// The recent turns fill at most a quarter of the room. They are whole turns, so no call is parted from its result.
-fn start_of_recent_turns(items: &PlacedItems, running: Position, compact_at: Tokens) -> Position {
-    let newest_first = || items.iter().rev().filter(|(at, _)| *at < running);
-    let total: usize = newest_first().map(|(_, item)| item.weight()).sum();
+fn start_of_recent_turns(weights: &[(Position, usize)], running: Position, compact_at: Tokens) -> Position {
+    let newest_first = || weights.iter().rev().filter(|(at, _)| *at < running);
+    let total: usize = newest_first().map(|(_, weight)| weight).sum();
     let mut room = total.min(compact_at.as_bytes()) / 4;
     let mut start = running;
-    for (at, item) in newest_first() {
-        let Some(left) = room.checked_sub(item.weight().max(1)) else { break };
+    for (at, weight) in newest_first() {
+        let Some(left) = room.checked_sub((*weight).max(1)) else { break };
         room = left;
         if at.segment == 0 && at.turn != TurnNumber::START {
             start = *at;
@@ -97,11 +102,7 @@ fn start_of_recent_turns(items: &PlacedItems, running: Position, compact_at: Tok
 /// If the attempt is writing a summary, this gives the request for its next piece, and that request's size.
 pub fn next_question(t: &Transition, attempt: &mut Attempt) -> Result<Option<(Question, Tokens)>, StorageError> {
     let Some(mut summary) = attempt.summary.take() else { return Ok(None) };
-    if summary.text.is_empty() {
-        let mut older = plain_transcript(t, attempt)?;
-        older.retain(|(at, _)| *at < summary.covers);
-        summary.text = render(&older);
-    }
+    read_upcoming(t, attempt, &mut summary)?;
     let text = match summary.so_far.as_str() {
         "" => next_piece(&summary).to_owned(),
         so_far => format!("Summary so far: {so_far}\n\n{}", next_piece(&summary)),
@@ -111,10 +112,32 @@ pub fn next_question(t: &Transition, attempt: &mut Attempt) -> Result<Option<(Qu
     Ok(Some((Question::Summary { instructions: INSTRUCTIONS, text }, input_tokens)))
 }
 
+/// Reads a little more than the next piece can take, so a piece that takes all of it is known to be the last.
+fn read_upcoming(t: &Transition, attempt: &Attempt, summary: &mut Summary) -> Result<(), StorageError> {
+    const LONGEST_CHARACTER: usize = 4;
+    let longest_piece = summary.piece_bytes.max(SMALLEST_PIECE_BYTES);
+    let mut to_skip = summary.done_bytes;
+    summary.upcoming = String::new();
+    walk_plain(t, attempt, summary.resume_at, &mut |at, item| {
+        if at >= summary.covers {
+            return Break(());
+        } else if at > summary.resume_at && summary.upcoming.is_empty() {
+            summary.resume_at = at;
+            summary.done_bytes = to_skip;
+        }
+        let lines = render(item);
+        let room = longest_piece + LONGEST_CHARACTER - summary.upcoming.len();
+        summary.upcoming.push_str(cut(lines.get(to_skip..).unwrap_or_default(), room));
+        to_skip = to_skip.saturating_sub(lines.len());
+        if summary.upcoming.len() > longest_piece { Break(()) } else { Continue(()) }
+    })?;
+    Ok(())
+}
+
 /// A piece ends with a whole line, unless that would waste more than half of it. A small piece is never less than
 /// its first line, or than the part of a long line that is too small to halve.
 fn next_piece(summary: &Summary) -> &str {
-    let rest = summary.text.get(summary.done_bytes..).unwrap_or_default();
+    let rest = summary.upcoming.as_str();
     let piece = cut(rest, summary.piece_bytes);
     let whole_lines = piece.rfind('\n').filter(|_| piece.len() < rest.len()).and_then(|end| piece.get(..=end));
     if summary.piece_bytes >= SMALLEST_PIECE_BYTES || piece.len() == rest.len() {
@@ -128,6 +151,8 @@ pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, r
     let Some(mut summary) = attempt.summary.take() else { return Next::Request(attempt) };
     let piece = next_piece(&summary);
     let piece_bytes = piece.len();
+    let is_last_piece = piece_bytes == summary.upcoming.len();
+    let done_before = summary.done_bytes;
     let can_halve = piece_bytes > SMALLEST_PIECE_BYTES || piece.lines().nth(1).is_some();
     // While the context is still accepted, nothing may be left out of the summary.
     let may_skip = summary.refusal.is_some();
@@ -151,7 +176,7 @@ pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, r
             summary.done_bytes += piece_bytes;
             summary.has_gap = true;
             // If every piece is refused for no stated reason, the cause is the request and not its text.
-            let has_nothing = summary.so_far.is_empty() && summary.done_bytes >= summary.text.len();
+            let has_nothing = summary.so_far.is_empty() && is_last_piece;
             if has_nothing && fault.cause != Cause::Policy {
                 return retry_or_abandon(t, attempt, summary, fault);
             }
@@ -160,10 +185,10 @@ pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, r
         Err(fault) => return retry_or_abandon(t, attempt, summary, fault),
     }
 
-    if summary.done_bytes < summary.text.len() {
-        attempt.summary = Some(summary);
-    } else {
+    if is_last_piece && summary.done_bytes == done_before + piece_bytes {
         finish(t, &mut attempt, summary);
+    } else {
+        attempt.summary = Some(summary);
     }
     Next::Request(attempt)
 }
@@ -215,24 +240,41 @@ fn finish(t: &mut Transition, attempt: &mut Attempt, summary: Summary) {
     attempt.untold.push(Notice::ContextCompacted);
 }
 
-fn render(items: &[(Position, Item)]) -> String {
-    let mut text = String::new();
-    for (_, item) in items {
-        let written = match item {
-            Item::User(parts) => parts.iter().try_for_each(|part| match part {
-                Content::Text(said) => writeln!(text, "User: {said}"),
-                Content::Image(_) => writeln!(text, "User: [an image]"),
-                Content::File { filename, .. } => writeln!(text, "User: [the file {filename}]"),
-            }),
-            Item::Assistant(said) => writeln!(text, "Assistant: {said}"),
-            Item::Call { name, arguments, .. } => {
-                writeln!(text, "Tool call: {name} {}", cut(arguments, TOOL_TEXT_BYTES))
-            }
-            Item::Output { text: output, .. } => writeln!(text, "Tool result: {}", cut(output, TOOL_TEXT_BYTES)),
-            // A plain transcript has none of these.
-            Item::Approval { .. } | Item::Reply { .. } | Item::Note { .. } => Ok(()),
-        };
-        written.ok();
+fn render(item: Item) -> String {
+    let line_of = |part: &Content| match part {
+        Content::Text(said) => [
+            "User: ", said, "
+",
+        ]
+        .concat(),
+        Content::Image(_) => "User: [an image]
+"
+        .to_owned(),
+        Content::File { filename, .. } => format!(
+            "User: [the file {filename}]
+"
+        ),
+    };
+    match item {
+        Item::User(parts) => parts.iter().map(line_of).collect(),
+        Item::Assistant(said) => [
+            "Assistant: ",
+            &said,
+            "
+",
+        ]
+        .concat(),
+        Item::Call { name, arguments, .. } => format!(
+            "Tool call: {name} {}
+",
+            cut(&arguments, TOOL_TEXT_BYTES)
+        ),
+        Item::Output { text, .. } => format!(
+            "Tool result: {}
+",
+            cut(&text, TOOL_TEXT_BYTES)
+        ),
+        // A plain transcript has none of these.
+        Item::Approval { .. } | Item::Reply { .. } | Item::Note { .. } => String::new(),
     }
-    text
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::{CancelReason, CutReason, Event, Need, Runs, ToolStatus};
 use baton_protocol::ids::CallId;
+use baton_protocol::raw::RawJson;
 use baton_provider::item::Item;
 
 use super::costs::{self, Closing};
@@ -50,7 +51,7 @@ pub fn end(t: &mut Transition, conclusion: Conclusion, unfinished: Unfinished) -
     }
 
     let (output_json, error) = match conclusion {
-        Conclusion::Completed { output_json } => (output_json, None),
+        Conclusion::Completed { output_json } => (output_json.as_ref().map(RawJson::of), None),
         Conclusion::Failed(error) => (None, Some(error)),
         Conclusion::Refused | Conclusion::Incomplete(_) | Conclusion::Cancelled(_) => (None, None),
     };

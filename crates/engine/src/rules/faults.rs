@@ -63,7 +63,7 @@ fn wait_for_pointer(t: &Transition, attempt: &Attempt) -> Result<Option<Duration
         return Ok(Some(SECOND / 2));
     }
     let age = t.now.since(pointer.made_at);
-    let must_wait = age < POINTER_IS_YOUNG_FOR && items::plain_from(t, attempt, attempt.trial.beginning())?.is_none();
+    let must_wait = age < POINTER_IS_YOUNG_FOR && items::is_any_erased(t, attempt)?;
     Ok(must_wait.then_some((age / 2).clamp(SECOND / 2, 4 * SECOND)))
 }
 

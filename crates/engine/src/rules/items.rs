@@ -2,8 +2,10 @@
 //! provider and branching are all the one function [`unsent`].
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use baton_protocol::ids::{CallId, TurnNumber};
+use baton_protocol::limits;
 use baton_provider::item::{Account, CallRef, Content, Item, Media};
 
 use super::transition::Transition;
@@ -20,28 +22,74 @@ const ATTACHMENT_GONE: &str = "[An attachment was here. It is no longer availabl
 const APPROVED: &str = "It was approved. Unless the same call follows with its result, it did not run.";
 
 pub type PlacedItems = Vec<(Position, Item)>;
+pub type Visit<'a> = &'a mut dyn FnMut(Position, Item) -> ControlFlow<()>;
 
-/// Gives what must be sent besides the pointer's id, and reads nothing that the pointer covers. Without an account,
-/// every Item comes in its plain form. The result is None if some of the Items have been erased.
-pub fn unsent(
+/// A transcript can be larger than the isolate's memory, so it is walked a segment at a time. A walk ends in one of
+/// these ways.
+#[derive(PartialEq)]
+pub enum Walked {
+    ToTheEnd,
+    UntilStopped,
+    /// Some of the Items have been erased.
+    ToAGap,
+}
+
+pub enum Gathered {
+    All(PlacedItems),
+    /// The Items are more than a request may hold.
+    TooLarge,
+    Erased,
+}
+
+/// Gives what must be sent besides the pointer's id, and reads nothing that the pointer covers.
+pub fn unsent(t: &Transition, attempt: &Attempt, account: &Account) -> Result<Gathered, StorageError> {
+    gather(|visit| walk_unsent(t, attempt, &attempt.trial, Some(account), Position::default(), visit))
+}
+
+/// Gives the plain form of the transcript from `start`.
+pub fn plain_from(t: &Transition, attempt: &Attempt, start: Position) -> Result<Gathered, StorageError> {
+    gather(|visit| Adapter::new(t, &attempt.trial, None).walk(t, attempt, start, visit))
+}
+
+fn gather(walk: impl FnOnce(Visit) -> Result<Walked, StorageError>) -> Result<Gathered, StorageError> {
+    let mut items = PlacedItems::new();
+    let mut bytes = 0;
+    let walked = walk(&mut |at, item| {
+        bytes += item.request_bytes();
+        items.push((at, item));
+        if bytes > limits::PROMPT_BYTES { Break(()) } else { Continue(()) }
+    })?;
+    Ok(match walked {
+        Walked::ToTheEnd => Gathered::All(items),
+        Walked::UntilStopped => Gathered::TooLarge,
+        Walked::ToAGap => Gathered::Erased,
+    })
+}
+
+/// Visits what a request with this context would hold, but skips all before `start`. A summary comes first, at the
+/// default position. Without an account, every Item comes in its plain form.
+pub fn walk_unsent(
     t: &Transition,
     attempt: &Attempt,
     context: &Context,
     account: Option<&Account>,
-) -> Result<Option<PlacedItems>, StorageError> {
-    let mut items = PlacedItems::new();
-    if let Some(checkpoint) = context.checkpoint.as_ref().filter(|_| context.pointer.is_none()) {
-        let Some(summary) = t.summary(checkpoint.summary)? else { return Ok(None) };
-        items.push((Position::default(), Item::user(format!("{SUMMARY_LEAD}\n{summary}"))));
+    start: Position,
+    visit: Visit,
+) -> Result<Walked, StorageError> {
+    let sends_summary = context.pointer.is_none() && start == Position::default();
+    if let Some(checkpoint) = context.checkpoint.as_ref().filter(|_| sends_summary) {
+        let Some(summary) = t.summary(checkpoint.summary)? else { return Ok(Walked::ToAGap) };
+        if visit(start, Item::user(format!("{SUMMARY_LEAD}\n{summary}"))).is_break() {
+            return Ok(Walked::UntilStopped);
+        }
     }
-    let adapter = Adapter { past: t.past, context, account, plain_calls: BTreeSet::new(), items };
-    adapter.add_all(t, attempt, context.first_unsent())
+    Adapter::new(t, context, account).walk(t, attempt, start.max(context.first_unsent()), visit)
 }
 
-/// Gives the plain form of the transcript from `start`, or None if some of it has been erased.
-pub fn plain_from(t: &Transition, attempt: &Attempt, start: Position) -> Result<Option<PlacedItems>, StorageError> {
-    let (plain_calls, items) = Default::default();
-    Adapter { past: t.past, context: &attempt.trial, account: None, plain_calls, items }.add_all(t, attempt, start)
+/// Tells whether a request without the pointer would need Items that have been erased.
+pub fn is_any_erased(t: &Transition, attempt: &Attempt) -> Result<bool, StorageError> {
+    let adapter = Adapter::new(t, &attempt.trial, None);
+    Ok(adapter.walk(t, attempt, attempt.trial.beginning(), &mut |_, _| Continue(()))? == Walked::ToAGap)
 }
 
 pub fn has_any_before(t: &Transition, start: Position) -> Result<bool, StorageError> {
@@ -82,22 +130,32 @@ struct Adapter<'a> {
     account: Option<&'a Account>,
     /// These calls go under Baton's ids, so their results must too.
     plain_calls: BTreeSet<CallId>,
+    /// These have been adapted, and are still to be visited.
     items: PlacedItems,
 }
 
-impl Adapter<'_> {
-    fn add_all(
+impl<'a> Adapter<'a> {
+    fn new(t: &Transition<'a>, context: &'a Context, account: Option<&'a Account>) -> Self {
+        Self { past: t.past, context, account, plain_calls: BTreeSet::new(), items: Vec::new() }
+    }
+
+    fn walk(
         mut self,
         t: &Transition,
         attempt: &Attempt,
         start: Position,
-    ) -> Result<Option<PlacedItems>, StorageError> {
-        for at in positions_from(t, start)? {
-            let Some(segment) = t.segment(at)? else { return Ok(None) };
+        visit: Visit,
+    ) -> Result<Walked, StorageError> {
+        let end = t.turn.end();
+        for at in positions_from(t, start)?.into_iter().chain([end]) {
+            let segment = if at == end { Some(attempt.approvals()) } else { t.segment(at)? };
+            let Some(segment) = segment else { return Ok(Walked::ToAGap) };
             segment.into_iter().try_for_each(|item| self.add(at, item))?;
+            if self.items.drain(..).try_for_each(|(at, item)| visit(at, item)).is_break() {
+                return Ok(Walked::UntilStopped);
+            }
         }
-        attempt.approvals().into_iter().try_for_each(|approval| self.add(t.turn.end(), approval))?;
-        Ok(Some(self.items))
+        Ok(Walked::ToTheEnd)
     }
 
     fn add(&mut self, at: Position, item: Item) -> Result<(), StorageError> {

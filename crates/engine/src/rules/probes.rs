@@ -9,6 +9,7 @@ use baton_provider::item::Item;
 use baton_provider::reply::Reply;
 
 use super::costs::{self, Closing};
+use super::items::Gathered;
 use super::transition::{Next, Transition};
 use super::{backoff, items, repairs, steps};
 use crate::commit::Question;
@@ -104,10 +105,11 @@ fn start_of(t: &Transition, attempt: &Attempt, scope: Scope) -> Option<Position>
     Some(start.max(attempt.trial.beginning()))
 }
 
-/// Gives None if some of the Items have been erased.
+/// Gives None if some of the Items have been erased, or if they are too many to send.
 fn items_in(t: &Transition, attempt: &Attempt, scope: Scope) -> Result<Option<Vec<Item>>, StorageError> {
     let Some(start) = start_of(t, attempt, scope) else { return Ok(Some(Vec::new())) };
-    Ok(items::plain_from(t, attempt, start)?.map(|placed| placed.into_iter().map(|(_, item)| item).collect()))
+    let Gathered::All(placed) = items::plain_from(t, attempt, start)? else { return Ok(None) };
+    Ok(Some(placed.into_iter().map(|(_, item)| item).collect()))
 }
 
 /// A probe of such a scope would only repeat the request that was refused.

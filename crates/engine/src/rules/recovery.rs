@@ -9,6 +9,7 @@ use super::costs::{self, Closing};
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{backoff, results, steps};
 use crate::commit::{Ask, Question, Task};
+use crate::input::RestartCause;
 use crate::outcome::Outcome;
 use crate::state::attempt::{Attempt, Request};
 use crate::state::call::{Call, CallState};
@@ -18,8 +19,10 @@ use crate::trace::TraceEntry;
 /// A step that is interrupted more often than this may itself be what causes the restarts.
 const MOST_RESTARTS: u32 = 3;
 
-pub fn recover(t: &mut Transition, phase: Phase) -> Next {
-    t.turn.work.restarts += 1;
+pub fn recover(t: &mut Transition, phase: Phase, cause: RestartCause) -> Next {
+    if cause == RestartCause::Unknown {
+        t.turn.work.restarts += 1;
+    }
     t.trace(TraceEntry::Restarted);
     if !matches!(phase, Phase::Calling(_)) {
         // Readers may have seen deltas that were never stored, so they start the step again even if it ends here.

@@ -4,6 +4,7 @@
 use baton_protocol::event::{self, Event, Runs, ToolStatus};
 use baton_protocol::ids::{CallId, ItemId, TurnId};
 use baton_protocol::json;
+use baton_protocol::raw::RawJson;
 use baton_protocol::time::{Duration, Instant, SECOND};
 use baton_provider::reply::{Callee, Change, Channel, Update};
 use serde_json::Value;
@@ -175,7 +176,7 @@ fn hosted_finished(t: &mut Transition, attempt: &mut Attempt, id: CallId, argume
     call.signature = Some(SideEffect::signature_of(call.callee.name(), &json::plain(&arguments)));
     if !was_approved {
         let name = shown_name(&call.callee, t.agent.ok()).to_owned();
-        t.emit(Event::ToolCalled { call_id: id.clone(), name, arguments });
+        t.emit(Event::ToolCalled { call_id: id.clone(), name, arguments: RawJson::of(&arguments) });
     }
     let output = output.filter(|output| !output.is_null());
     let shown = output.and_then(|output| results::shown_output(t, &call.callee, &json::plain(&output)));

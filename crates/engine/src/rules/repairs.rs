@@ -1,7 +1,7 @@
 //! Decides what to change when a provider refuses a request. Each cause has a ladder of repairs, the mildest first.
 //! A repair is made once, and is skipped if it would change nothing, so the ladder always ends.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use baton_protocol::admin::Purpose;
 use baton_protocol::error::Code;
@@ -11,6 +11,7 @@ use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
 
 use super::compaction::{self, Keep};
+use super::items::Walked;
 use super::transition::Transition;
 use super::{items, steps};
 use crate::agent::StateMode;
@@ -188,13 +189,17 @@ fn omission(
     let pointer = attempt.trial.pointer.clone().filter(|pointer| pointer.covers <= range.start);
     let context = Context { pointer, ..attempt.trial.clone() };
     let route = t.agent.ok().and_then(|agent| agent.route(t.turn.work.route));
-    let sent = items::unsent(t, attempt, &context, route.map(|route| route.account))?.unwrap_or_default();
     let is_affected = |item: &Item| match (what, item) {
         (Omit::NativeItems, Item::Reply { .. }) => true,
         (Omit::Attachments, item) => item.has_attachment(),
         (Omit::Content, item) => !matches!(item, Item::Approval { .. }),
         _ => false,
     };
-    let has_any = sent.iter().any(|(at, item)| range.contains(at) && !context.omits(what, *at) && is_affected(item));
-    Ok(has_any.then_some(Change::Omit(what, range)))
+    let mut has_any = false;
+    let account = route.map(|route| route.account);
+    let walked = items::walk_unsent(t, attempt, &context, account, Position::default(), &mut |at, item| {
+        has_any |= range.contains(&at) && !context.omits(what, at) && is_affected(&item);
+        ControlFlow::Continue(())
+    })?;
+    Ok((has_any && walked == Walked::ToTheEnd).then_some(Change::Omit(what, range)))
 }

@@ -4,10 +4,13 @@ use baton_protocol::admin::Purpose;
 use baton_protocol::digest::digest;
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::Notice;
+use baton_protocol::limits;
 use baton_protocol::usage::{Tokens, Usage};
+use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Item;
 use baton_provider::prompt::InstructionsAs;
 
+use super::items::Gathered;
 use super::transition::{Conclusion, Next, Transition, Unfinished};
 use super::{compaction, items, probes, steps};
 use crate::agent::{Agent, Route, StateMode};
@@ -24,6 +27,14 @@ struct Plan {
     input_tokens: Tokens,
     has_new_attachment: bool,
     chain_key: Option<String>,
+}
+
+enum Planned {
+    Ready(Plan),
+    /// No model could take the request, so it is shortened without one being asked.
+    TooLarge,
+    /// The request would need Items that have been erased.
+    Erased,
 }
 
 pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageError> {
@@ -44,21 +55,16 @@ pub fn send(t: &mut Transition, mut attempt: Attempt) -> Result<Next, StorageErr
         return Ok(Next::Rest(Phase::Preparing(attempt)));
     };
 
-    let aside = match compaction::next_question(t, &mut attempt)? {
-        None => probes::question(t, &attempt, &instructions)?,
-        summary => summary,
-    };
-    let plan = match aside {
-        Some((question, input_tokens)) => {
-            let has_new_attachment =
-                matches!(&question, Question::Probe { items, .. } if items.iter().any(Item::has_attachment));
-            Some(Plan { question, input_tokens, has_new_attachment, chain_key: None })
+    let plan = match plan(t, &mut attempt, agent, &route, instructions)? {
+        Planned::Ready(plan) => plan,
+        Planned::TooLarge => {
+            let problem = format!("the request would hold more than {} bytes of text", limits::PROMPT_BYTES);
+            return Ok(Next::Repair(attempt, Fault::new(Cause::Overflow, Code::ContextOverflow, problem)));
         }
-        None => plan_step(t, &mut attempt, agent, &route, instructions)?,
-    };
-    let Some(plan) = plan else {
-        let error = Code::ContextLost.because("The provider no longer has this conversation. Start a new one.");
-        return Ok(fail(attempt, error));
+        Planned::Erased => {
+            let error = Code::ContextLost.because("The provider no longer has this conversation. Start a new one.");
+            return Ok(fail(attempt, error));
+        }
     };
     if let Some(output) = agent.settings().reserved_output {
         let needed = plan.input_tokens + output;
@@ -77,14 +83,41 @@ fn fail(attempt: Attempt, error: Error) -> Next {
     Next::End(Conclusion::Failed(error), Unfinished::Step(attempt))
 }
 
-/// The result is None if the request would need Items that have been erased.
+/// Gives the question of the request that the attempt has under way.
+pub fn question_again(t: &Transition, mut attempt: Attempt) -> Option<Question> {
+    let agent = t.agent.ok()?;
+    let fetched = attempt.fetched_instructions.as_deref();
+    let instructions = agent.instructions(fetched, &t.turn.work.speaker, t.turn.started_at)?;
+    match plan(t, &mut attempt, agent, &agent.route(t.turn.work.route)?, instructions).ok()? {
+        Planned::Ready(plan) => Some(plan.question),
+        Planned::TooLarge | Planned::Erased => None,
+    }
+}
+
+fn plan(
+    t: &Transition,
+    attempt: &mut Attempt,
+    agent: &dyn Agent,
+    route: &Route,
+    instructions: String,
+) -> Result<Planned, StorageError> {
+    let aside = match compaction::next_question(t, attempt)? {
+        None => probes::question(t, attempt, &instructions)?,
+        summary => summary,
+    };
+    let Some((question, input_tokens)) = aside else { return plan_step(t, attempt, agent, route, instructions) };
+    let has_new_attachment =
+        matches!(&question, Question::Probe { items, .. } if items.iter().any(Item::has_attachment));
+    Ok(Planned::Ready(Plan { question, input_tokens, has_new_attachment, chain_key: None }))
+}
+
 fn plan_step(
     t: &Transition,
     attempt: &mut Attempt,
     agent: &dyn Agent,
     route: &Route,
     instructions: String,
-) -> Result<Option<Plan>, StorageError> {
+) -> Result<Planned, StorageError> {
     let settings = agent.settings();
     let store = route.can_chain && settings.state != StateMode::Replay;
     let chain_key = store.then(|| match settings.instructions_as {
@@ -98,14 +131,18 @@ fn plan_step(
     }
 
     let context = &attempt.trial;
-    let Some(placed) = items::unsent(t, attempt, context, Some(route.account))? else { return Ok(None) };
+    let placed = match items::unsent(t, attempt, route.account)? {
+        Gathered::All(placed) => placed,
+        Gathered::TooLarge => return Ok(Planned::TooLarge),
+        Gathered::Erased => return Ok(Planned::Erased),
+    };
     let is_uncounted = |at| at >= context.accepted || context.tokens == Tokens::ZERO;
     let uncounted_bytes = placed.iter().filter(|(at, _)| is_uncounted(*at)).map(|(_, item)| item.weight()).sum();
     let input_tokens = context.tokens.max(Tokens::in_bytes(instructions.len())) + Tokens::in_bytes(uncounted_bytes);
     let has_new_attachment = placed.iter().any(|(at, item)| is_uncounted(*at) && item.has_attachment());
     let items = placed.into_iter().map(|(_, item)| item).collect();
     let question = Question::Step { instructions, previous: context.response_id(), items, store };
-    Ok(Some(Plan { question, input_tokens, has_new_attachment, chain_key }))
+    Ok(Planned::Ready(Plan { question, input_tokens, has_new_attachment, chain_key }))
 }
 
 fn dispatch(t: &mut Transition, mut attempt: Attempt, agent: &dyn Agent, route: &Route, plan: Plan) -> Phase {

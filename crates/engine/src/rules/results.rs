@@ -3,10 +3,10 @@
 use baton_protocol::digest::Checksum;
 use baton_protocol::event::{Event, Runs, ToolStatus};
 use baton_protocol::ids::CallId;
-use baton_protocol::json;
+use baton_protocol::raw::RawJson;
+use baton_protocol::{json, limits};
 use baton_provider::item::Item;
 use baton_provider::reply::Callee;
-use serde_json::Value;
 
 use super::side_effects::RecordedResult;
 use super::transition::Transition;
@@ -18,6 +18,7 @@ use crate::trace::TraceEntry;
 const EXPLANATION_BYTES: usize = 500;
 /// An output that was cut to its limit is a little longer than that, because it ends with a mark.
 const CUT_MARK_BYTES: usize = 100;
+const NOT_SHOWN: &str = "[Not shown: this turn has shown too much tool output. The model was given it.]";
 const NOT_RUN_AGAIN: &str = "[This same call was already made in an earlier attempt, so it was not run again.]";
 const MAY_BE_A_REPEAT: &str = "[This call was not run, because an earlier attempt already called this tool. That \
                                call's arguments were not kept, so it may be the same one. Its result follows. If the \
@@ -54,7 +55,7 @@ pub fn tell_model(t: &mut Transition, call: &Call, text: String) {
 }
 
 /// Shows the result of a call that the model needs no answer to, because the provider ran it or never completed it.
-pub fn show(t: &mut Transition, id: CallId, status: ToolStatus, output: Option<Value>) {
+pub fn show(t: &mut Transition, id: CallId, status: ToolStatus, output: Option<RawJson>) {
     t.turn.draft.calls.iter_mut().filter(|call| call.id == id).for_each(|call| call.has_result = true);
     t.trace(TraceEntry::CallFinished { id: id.clone(), status, explanation: None });
     t.emit(Event::ToolResult { call_id: id, status, output, recorded: false });
@@ -105,7 +106,13 @@ fn record_side_effect(
 }
 
 /// Gives what the browser may see of a successful call's output.
-pub fn shown_output(t: &Transition, callee: &Callee, text: &str) -> Option<Value> {
+pub fn shown_output(t: &mut Transition, callee: &Callee, text: &str) -> Option<RawJson> {
     let tool = t.agent.ok()?.tool(callee).filter(|tool| tool.shows_output)?;
-    Some(json::foreign_or_string(json::cut(text, tool.max_output_bytes.saturating_add(CUT_MARK_BYTES))))
+    let output = RawJson::json_or_string(json::cut(text, tool.max_output_bytes.saturating_add(CUT_MARK_BYTES)));
+    let shown_bytes = t.turn.work.shown_output_bytes + output.text().len();
+    if shown_bytes > limits::SHOWN_OUTPUT_BYTES {
+        return Some(RawJson::of(&NOT_SHOWN));
+    }
+    t.turn.work.shown_output_bytes = shown_bytes;
+    Some(output)
 }

@@ -102,6 +102,10 @@ fn go_on_from(t: &mut Transition, failed: &Turn, point: &RetryPoint, events: Vec
             Event::StepFinished { step, status, .. } => {
                 t.emit(Event::StepFinished { step, status, usage: Usage::default() });
             }
+            Event::ToolResult { output: Some(ref output), .. } => {
+                t.turn.work.shown_output_bytes += output.text().len();
+                t.emit(event);
+            }
             other => t.emit(other),
         }
     }

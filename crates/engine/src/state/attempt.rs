@@ -183,15 +183,16 @@ pub struct Summary {
     pub covers: Position,
     /// This is the size of what stays word for word, up to the context's `accepted`.
     pub kept_bytes: usize,
-    /// This summarises the first `done_bytes` of the text.
+    /// This summarises all before `resume_at`, and the first `done_bytes` of the text from there.
     pub so_far: String,
+    pub resume_at: Position,
     pub done_bytes: usize,
     pub piece_bytes: usize,
     pub retries_left: u32,
     /// A piece that the model refuses is halved this many more times before it is skipped.
     pub splits_left: u32,
     pub has_gap: bool,
-    /// This is the text to summarise. It is not stored, and is made again from the transcript after a restart.
+    /// This is the start of the text that is left. It is not stored, but read from the transcript for each request.
     #[serde(skip)]
-    pub text: String,
+    pub upcoming: String,
 }

@@ -9,7 +9,7 @@ use baton_provider::item::CallRef;
 use baton_provider::reply::Callee;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::shown_arguments;
+use crate::outcome::parsed_arguments;
 
 /// A turn holds a call only until the call has its result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,6 +92,6 @@ impl SideEffect {
 
     /// Two calls have the same signature if they name the same tool with the same arguments, in any order.
     pub fn signature_of(name: &str, arguments: &str) -> Checksum {
-        Checksum::of([name, &json::text(&json::canonical(&shown_arguments(arguments), &[]))])
+        Checksum::of([name, &json::text(&json::canonical(&parsed_arguments(arguments), &[]))])
     }
 }

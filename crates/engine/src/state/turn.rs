@@ -132,6 +132,9 @@ pub struct Work {
     pub reservation: Option<Tokens>,
     /// This counts the restarts since a step last finished.
     pub restarts: u32,
+    /// This is the size of the tool outputs that the turn has shown the browser.
+    #[serde(default)]
+    pub shown_output_bytes: usize,
     /// The turn fails if it is still running at this time.
     pub deadline: Instant,
     /// This is the text of the last step that finished, which `turn.ended` repeats.

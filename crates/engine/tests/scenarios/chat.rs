@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use baton_engine::{
-    Agent, Answers, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Phase, Progress,
-    Question, Refusal, Relation, Speaker, Start, Surroundings, Task, Trigger, Turn,
+    Agent, Answers, Ask, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Phase, Progress,
+    Question, Refusal, Relation, RestartCause, Speaker, Start, Surroundings, Task, Trigger, Turn,
 };
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::{Authority, CancelReason, CutReason, Event, Notice, Status, WaitingCall};
@@ -220,10 +220,14 @@ impl Chat {
 
     /// Loses all that was not stored, as a crash does.
     pub fn restart(&mut self) -> &mut Self {
+        self.restart_for(RestartCause::Unknown)
+    }
+
+    pub fn restart_for(&mut self, cause: RestartCause) -> &mut Self {
         self.turn = serde_json::from_str(&json::text(&self.past.latest())).unwrap();
         self.running_calls.clear();
         self.wake_at = None;
-        self.input(Input::Restarted).pass(Duration::ZERO)
+        self.input(Input::Restarted(cause)).pass(Duration::ZERO)
     }
 
     pub fn input(&mut self, input: Input) -> &mut Self {
@@ -282,6 +286,12 @@ impl Chat {
         self.past.keep(self.turn.as_ref().unwrap(), &mut commit);
         self.events.append(&mut commit.events);
         for effect in commit.effects {
+            if let Effect::Run(Task::Ask(Ask { question, .. })) = &effect
+                && !matches!(question, Question::Rejoin(_))
+            {
+                let again = self.turn().question_again(self.surroundings());
+                assert!(format!("{again:?}") == format!("{:?}", Some(question)), "the question cannot be had again");
+            }
             match effect {
                 Effect::Run(Task::Ask(ask)) if !matches!(ask.question, Question::Rejoin(_)) => self.ask(ask.question),
                 Effect::Run(Task::RunCalls(jobs)) => {

@@ -4,6 +4,7 @@
 mod agent;
 mod calls;
 mod chat;
+mod large_transcripts;
 mod refusals;
 mod repairs;
 mod replaced_turns;

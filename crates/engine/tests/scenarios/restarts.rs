@@ -1,6 +1,6 @@
 //! A restart loses the draft and every task, and nothing else.
 
-use baton_engine::{Ask, Effect, Question, Task};
+use baton_engine::{Ask, Effect, Question, RestartCause, Task};
 use baton_protocol::error::Code;
 use baton_protocol::event::{Event, Notice};
 use baton_provider::fault::Cause;
@@ -28,6 +28,16 @@ fn a_fourth_restart_in_one_step_ends_the_turn() {
     let mut chat = Chat::default();
     assert_eq!(chat.send("One").restart().restart().restart().ending(), "running");
     assert_eq!((chat.restart().ending(), chat.requests), ("failed: turn_crashed".to_owned(), 4));
+}
+
+#[test]
+fn restarts_that_other_work_caused_are_not_held_against_the_turn() {
+    let mut chat = Chat::default();
+    chat.send("One").restart().restart().restart();
+    for _ in 0..5 {
+        chat.restart_for(RestartCause::Neighbour);
+    }
+    assert_eq!(chat.reply("Done").ending(), "completed");
 }
 
 #[test]

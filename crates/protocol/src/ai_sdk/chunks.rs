@@ -4,24 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::parts::{error_text, metadata, ran_before_part, review_part, source_part, without_nulls};
-use crate::encoder::Encoder;
+use super::parts::{Piece, error_text, metadata, ran_before_part, review_part, source_part};
+use crate::encoder::{Encoder, Gap, write_data};
 use crate::error::Result;
-use crate::event::{CutReason, Entry, Event, Need, Reason, Runs, Status, ToolStatus, WaitingCall};
+use crate::event::{CutReason, Entry, Event, FileInfo, Need, Reason, Runs, Status, ToolStatus, WaitingCall};
 use crate::ids::{CallId, FileId, ItemId, TurnId};
 use crate::json;
+use crate::raw::RawJson;
 
 const RESTARTED: &str = "The answer was interrupted and is being written again. Resume or reload the chat to see it.";
 
-/// Gives a stored file as a data URL. `useChat` shows a file from its URL alone, and would send no token with it.
-pub type DataUrlOf = Box<dyn Fn(&FileId) -> Option<String>>;
+/// Tells whether a file is still stored.
+pub type HasFile = Box<dyn Fn(&FileId) -> bool>;
 
 pub struct Chunks {
     /// The client understands `reset-step`, and so can take back a step that is tried again.
     reset_step: bool,
-    data_url_of: DataUrlOf,
+    has_file: HasFile,
+    gaps: Vec<Gap>,
     step: Option<u32>,
     /// This holds the kind and id of each text or reasoning part that is open.
     parts: Vec<(&'static str, ItemId)>,
@@ -40,8 +42,8 @@ struct StartedCall {
     label: Option<String>,
 }
 
-fn send(out: &mut String, chunk: Value) {
-    write!(out, "data: {}\n\n", without_nulls(chunk)).ok();
+fn send(out: &mut String, chunk: impl Into<Piece>) {
+    write_data(out, &json::text(&chunk.into()));
 }
 
 impl Encoder for Chunks {
@@ -51,6 +53,10 @@ impl Encoder for Chunks {
 
     fn rejoin(&mut self, turn: &TurnId, out: &mut String) {
         start(turn, out);
+    }
+
+    fn take_gaps(&mut self) -> Vec<Gap> {
+        std::mem::take(&mut self.gaps)
     }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
@@ -64,10 +70,11 @@ fn start(turn_id: &TurnId, out: &mut String) {
 }
 
 impl Chunks {
-    pub fn new(reset_step: bool, data_url_of: DataUrlOf) -> Self {
+    pub fn new(reset_step: bool, has_file: HasFile) -> Self {
         Self {
             reset_step,
-            data_url_of,
+            has_file,
+            gaps: Vec::new(),
             step: None,
             parts: Vec::new(),
             shown: String::new(),
@@ -112,11 +119,7 @@ impl Chunks {
                     send(out, part);
                 }
             }
-            Event::File { file, .. } => {
-                if let Some(url) = (self.data_url_of)(&file.file_id) {
-                    send(out, json!({ "type": "file", "url": url, "mediaType": file.media_type }));
-                }
-            }
+            Event::File { file, .. } => self.file(file, out),
             Event::Notice { code, message } => {
                 let data = json!({ "code": code, "message": message });
                 send(
@@ -137,6 +140,16 @@ impl Chunks {
             event => self.tool(event, out),
         }
         Continue(())
+    }
+
+    /// `useChat` shows a file from its URL alone, and would send no token with it, so the URL holds the file's data.
+    fn file(&mut self, FileInfo { file_id, media_type, .. }: FileInfo, out: &mut String) {
+        const END_OF_CHUNK: &str = "\"}\n\n";
+        if (self.has_file)(&file_id) {
+            let url = format!("data:{media_type};base64,");
+            send(out, json!({ "type": "file", "mediaType": media_type, "url": url }));
+            self.gaps.push(Gap { at: out.len() - END_OF_CHUNK.len(), file: file_id });
+        }
     }
 
     /// Without `reset-step` the client cannot take text back. A retry that repeats itself goes on unnoticed; one that
@@ -191,7 +204,7 @@ impl Chunks {
                     send(out, self.input("tool-input-start", &call_id, &name, None));
                     send(
                         out,
-                        json!({ "type": "tool-input-delta", "toolCallId": call_id, "inputTextDelta": json::for_javascript(&arguments).to_string() }),
+                        json!({ "type": "tool-input-delta", "toolCallId": call_id, "inputTextDelta": arguments.for_javascript().text() }),
                     );
                 }
                 self.fresh.insert(call_id);
@@ -200,31 +213,31 @@ impl Chunks {
             // A call that began and was never made is one that the client has not been shown.
             Event::ToolResult { call_id, .. }
                 if !self.reset_step && self.calls.contains_key(&call_id) && !self.fresh.contains(&call_id) => {}
-            Event::ToolResult { call_id, status, output, .. } => send(
-                out,
-                match status {
-                    ToolStatus::Ok => {
-                        let output = output.as_ref().map(json::for_javascript);
-                        json!({ "type": "tool-output-available", "toolCallId": call_id, "output": output })
-                    }
-                    ToolStatus::Denied => json!({ "type": "tool-output-denied", "toolCallId": call_id }),
-                    status => {
-                        json!({ "type": "tool-output-error", "toolCallId": call_id, "errorText": error_text(status) })
-                    }
-                },
-            ),
+            Event::ToolResult { call_id, status: ToolStatus::Ok, output, .. } => {
+                let mut chunk = Piece::from(json!({ "type": "tool-output-available", "toolCallId": call_id }));
+                chunk.set_output(output);
+                send(out, chunk);
+            }
+            Event::ToolResult { call_id, status: ToolStatus::Denied, .. } => {
+                send(out, json!({ "type": "tool-output-denied", "toolCallId": call_id }));
+            }
+            Event::ToolResult { call_id, status, .. } => {
+                send(
+                    out,
+                    json!({ "type": "tool-output-error", "toolCallId": call_id, "errorText": error_text(status) }),
+                );
+            }
             _ => {}
         }
     }
 
     /// `providerExecuted` keeps the client from running the tool itself.
-    fn input(&self, kind: &str, call_id: &CallId, name: &str, input: Option<&Value>) -> Value {
+    fn input(&self, kind: &str, call_id: &CallId, name: &str, input: Option<&RawJson>) -> Piece {
         let title = self.calls.get(call_id).and_then(|call| call.label.as_deref());
-        let mut chunk =
+        let fields =
             json!({ "type": kind, "toolCallId": call_id, "toolName": name, "providerExecuted": true, "title": title });
-        if let (Some(fields), Some(input)) = (chunk.as_object_mut(), input) {
-            fields.insert("input".to_owned(), json::for_javascript(input));
-        }
+        let mut chunk = Piece::from(fields);
+        input.into_iter().for_each(|input| chunk.set_input(input));
         chunk
     }
 
@@ -234,7 +247,7 @@ impl Chunks {
             return;
         }
         let mut input = self.input("tool-input-available", call_id, name, Some(arguments));
-        if let Some(flag) = input.get_mut("providerExecuted") {
+        if let Some(flag) = input.fields.get_mut("providerExecuted") {
             *flag = (*needs != Need::Output).into();
         }
         send(out, input);

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::parts::{error_text, metadata, ran_before_part, review_part, source_part, without_nulls};
+use super::parts::{Piece, error_text, metadata, ran_before_part, review_part, source_part, without_nulls};
 use crate::event::{Event, Need, Runs, ToolStatus};
 use crate::ids::{CallId, MessageId, TurnId};
-use crate::json::for_javascript;
+use crate::raw::RawJson;
 use crate::replies::{History, HistoryTurn};
 use crate::requests::{Input, PartKind, ShownPart};
 
@@ -15,8 +15,16 @@ use crate::requests::{Input, PartKind, ShownPart};
 #[schemars(rename = "UseChatMessages")]
 pub struct MessageList {
     /// The AI SDK's `UIMessage`s, oldest first.
-    pub messages: Vec<Value>,
+    pub messages: Vec<RawJson>,
     pub before: Option<TurnId>,
+}
+
+#[derive(Serialize)]
+struct AssistantMessage {
+    id: TurnId,
+    role: &'static str,
+    metadata: Value,
+    parts: Vec<Piece>,
 }
 
 pub fn of_history(history: History, base_url: &str) -> MessageList {
@@ -26,7 +34,7 @@ pub fn of_history(history: History, base_url: &str) -> MessageList {
 }
 
 /// Gives the user's message and then the assistant's. A file's address is `files_url` followed by its id.
-fn of_turn(turn: HistoryTurn, files_url: &str) -> [Value; 2] {
+fn of_turn(turn: HistoryTurn, files_url: &str) -> [RawJson; 2] {
     let input = match turn.input {
         Input::Text(text) => vec![json!({ "type": "text", "text": text })],
         Input::Parts(parts) => parts.into_iter().map(|part| input_part(part, files_url)).collect(),
@@ -37,8 +45,8 @@ fn of_turn(turn: HistoryTurn, files_url: &str) -> [Value; 2] {
     turn.events.into_iter().for_each(|event| add(&mut parts, event, files_url));
     let message_id = turn.message_id.unwrap_or_else(|| MessageId::for_input_of(&turn.turn_id));
     [
-        json!({ "id": message_id, "role": "user", "parts": input }),
-        json!({ "id": turn.turn_id, "role": "assistant", "metadata": metadata, "parts": parts }),
+        RawJson::of(&json!({ "id": message_id, "role": "user", "parts": input })),
+        RawJson::of(&AssistantMessage { id: turn.turn_id, role: "assistant", metadata, parts }),
     ]
 }
 
@@ -59,13 +67,32 @@ fn merge(part: &mut Value, more: Value) {
     }
 }
 
-fn update(parts: &mut [Value], call_id: &CallId, more: impl FnOnce(&Value) -> Value) {
-    if let Some(part) = parts.iter_mut().rfind(|part| part.get("toolCallId").is_some_and(|id| id == call_id.as_str())) {
-        merge(part, more(part));
+fn part_of<'a>(parts: &'a mut [Piece], call_id: &CallId) -> Option<&'a mut Piece> {
+    parts.iter_mut().rfind(|part| part.fields.get("toolCallId").is_some_and(|id| id == call_id.as_str()))
+}
+
+fn update(parts: &mut [Piece], call_id: &CallId, more: Value) {
+    if let Some(part) = part_of(parts, call_id) {
+        merge(&mut part.fields, more);
     }
 }
 
-fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
+fn add_result(part: &mut Piece, status: ToolStatus, output: Option<RawJson>) {
+    let more = match status {
+        ToolStatus::Ok => {
+            part.set_output(output);
+            json!({ "state": "output-available" })
+        }
+        ToolStatus::Denied if part.fields.get("approval").is_some() => json!({ "state": "output-denied" }),
+        status => {
+            part.ensure_input();
+            json!({ "state": "output-error", "errorText": error_text(status) })
+        }
+    };
+    merge(&mut part.fields, more);
+}
+
+fn add(parts: &mut Vec<Piece>, event: Event, files_url: &str) {
     let part = match event {
         Event::StepStarted { .. } => json!({ "type": "step-start" }),
         Event::TextDelta { delta, phase, .. } => {
@@ -74,7 +101,9 @@ fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
         }
         Event::RefusalDelta { delta, .. } => json!({ "type": "text", "text": delta, "state": "done" }),
         Event::ReasoningDelta { delta, .. } => json!({ "type": "reasoning", "text": delta, "state": "done" }),
-        Event::Citation { source, .. } if !parts.contains(&source_part(&source)) => source_part(&source),
+        Event::Citation { source, .. } if parts.iter().all(|part| part.fields != source_part(&source)) => {
+            source_part(&source)
+        }
         Event::File { file, .. } => {
             json!({ "type": "file", "url": format!("{files_url}{}", file.file_id), "mediaType": file.media_type, "filename": file.filename })
         }
@@ -90,39 +119,33 @@ fn add(parts: &mut Vec<Value>, event: Event, files_url: &str) {
             "providerExecuted": runs != Runs::Client,
         }),
         Event::ToolCalled { call_id, arguments, .. } => {
-            return update(
-                parts,
-                &call_id,
-                |_| json!({ "state": "input-available", "input": for_javascript(&arguments) }),
-            );
+            part_of(parts, &call_id).into_iter().for_each(|part| part.set_input(&arguments));
+            return update(parts, &call_id, json!({ "state": "input-available" }));
         }
         Event::ToolAnswered { call_id, approved: false, .. } => {
-            return update(parts, &call_id, |_| json!({ "approval": { "id": call_id, "approved": false } }));
+            return update(parts, &call_id, json!({ "approval": { "id": call_id, "approved": false } }));
         }
         Event::ToolResult { call_id, status, output, .. } => {
-            return update(parts, &call_id, |part| match status {
-                ToolStatus::Ok => json!({ "state": "output-available", "output": output.as_ref().map(for_javascript) }),
-                ToolStatus::Denied if part.get("approval").is_some() => json!({ "state": "output-denied" }),
-                status => {
-                    json!({ "state": "output-error", "errorText": error_text(status), "input": part.get("input") })
-                }
-            });
+            if let Some(part) = part_of(parts, &call_id) {
+                add_result(part, status, output);
+            }
+            return;
         }
         Event::TurnWaiting { calls, .. } => {
             for call in calls {
                 let id = &call.call_id;
                 match call.needs {
                     Need::Approval => {
-                        update(parts, id, |_| json!({ "state": "approval-requested", "approval": { "id": id } }))
+                        update(parts, id, json!({ "state": "approval-requested", "approval": { "id": id } }))
                     }
-                    Need::Review => parts.push(review_part(&call)),
+                    Need::Review => parts.push(review_part(&call).into()),
                     Need::Output => {}
                 }
-                parts.extend(ran_before_part(&call));
+                parts.extend(ran_before_part(&call).map(Piece::from));
             }
             return;
         }
         _ => return,
     };
-    parts.push(without_nulls(part));
+    parts.push(part.into());
 }

@@ -4,3 +4,4 @@ pub mod chunks;
 pub mod messages;
 mod parts;
 pub mod request;
+pub mod trimmer;

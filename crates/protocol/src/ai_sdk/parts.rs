@@ -1,14 +1,48 @@
 //! The pieces that a stream of chunks and a list of messages have in common.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::event::{Event, Source, ToolStatus, WaitingCall};
-use crate::json::for_javascript;
+use crate::raw::RawJson;
+
+/// This is a chunk, or a part of a message. A call's input and output stay text, so they are apart from the rest.
+#[derive(Serialize)]
+pub struct Piece {
+    #[serde(flatten)]
+    pub fields: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<RawJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<RawJson>,
+}
+
+impl From<Value> for Piece {
+    fn from(fields: Value) -> Self {
+        Self { fields: without_nulls(fields), input: None, output: None }
+    }
+}
+
+impl Piece {
+    pub fn set_input(&mut self, arguments: &RawJson) {
+        self.input = Some(arguments.for_javascript());
+    }
+
+    /// The client wants an input on each call that has failed, even if that is null.
+    pub fn ensure_input(&mut self) {
+        self.input.get_or_insert_default();
+    }
+
+    /// An output that is not shown is null.
+    pub fn set_output(&mut self, output: Option<RawJson>) {
+        self.output = Some(output.as_ref().map(RawJson::for_javascript).unwrap_or_default());
+    }
+}
 
 /// The client refuses null in an optional field.
 pub fn without_nulls(mut value: Value) -> Value {
     if let Some(fields) = value.as_object_mut() {
-        fields.retain(|name, value| !value.is_null() || name == "output" || name == "input");
+        fields.retain(|_, value| !value.is_null());
     }
     value
 }
@@ -37,7 +71,7 @@ pub fn error_text(status: ToolStatus) -> &'static str {
 pub fn metadata(last: &Event) -> Value {
     match last {
         Event::TurnEnded { turn_id, status, reason, output_json, usage, .. } => {
-            let output_json = output_json.as_ref().map(for_javascript);
+            let output_json = output_json.as_ref().map(RawJson::for_javascript);
             without_nulls(
                 json!({ "turn_id": turn_id, "status": status, "reason": reason, "output_json": output_json, "usage": usage }),
             )

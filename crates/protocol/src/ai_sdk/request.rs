@@ -1,19 +1,21 @@
-//! Reads what `useChat` posts. Only its last message is believed. The ids of the others just find the parent turn.
+//! Reads what `useChat` posts, once it has been trimmed. Only its last message is believed. The ids of the others just find the parent turn.
+
+use std::collections::VecDeque;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeSeed;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::trimmer::EARLIER_IDS;
 use crate::error::{Error, Result};
 use crate::ids::{CallId, FileId, MessageId, TurnId};
-use crate::json;
+use crate::raw::{RawJson, ShortList, for_each_member};
 use crate::requests::{
     Answer, AnswersRequest, Borrowed, IfUnchanged, Input, MessageIds, Part, PartKind, TurnRequest, present,
 };
+use crate::{json, limits};
 
-/// This many ids are enough to reach past messages that never arrived.
-const EARLIER_IDS: usize = 16;
 const ID_BYTES: usize = 128;
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,7 +24,7 @@ const ID_BYTES: usize = 128;
 pub struct ChatRequest<'a> {
     /// The conversation's id.
     pub id: String,
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "trimmed_messages")]
     messages: Vec<Message<'a>>,
     /// This is `submit-message` or `regenerate-message`.
     #[serde(default)]
@@ -30,8 +32,8 @@ pub struct ChatRequest<'a> {
     /// This names the message that the user edited.
     #[serde(default)]
     message_id: Option<String>,
-    #[serde(default)]
-    context: Option<Value>,
+    #[serde(default, borrow)]
+    context: Option<&'a RawValue>,
     #[serde(default)]
     timezone: Option<String>,
     /// For `ai` 7: a step that is tried again is taken back with `reset-step`.
@@ -49,6 +51,14 @@ struct Message<'a> {
     parts: &'a RawValue,
 }
 
+fn trimmed_messages<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<Message<'de>>, D::Error> {
+    let messages = ShortList::of_at_most(EARLIER_IDS + 1).deserialize(field)?;
+    if messages.len() > EARLIER_IDS + 1 {
+        return Err(serde::de::Error::custom("write this field's name without escapes"));
+    }
+    Ok(messages)
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct MessagePart<'a> {
@@ -63,7 +73,7 @@ struct MessagePart<'a> {
     state: Option<String>,
     approval: Option<Approval>,
     #[serde(default, deserialize_with = "present")]
-    output: Option<Value>,
+    output: Option<RawJson>,
     error_text: Option<String>,
     provider_executed: Option<bool>,
 }
@@ -79,7 +89,27 @@ pub enum Intent<'a> {
     Answer { turn: TurnId, answers: AnswersRequest },
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    /// Converts the parts one at a time, and keeps the last `most` of those that convert.
+    fn last_parts<T>(&self, most: usize, convert: impl Fn(MessagePart<'a>) -> Option<T>) -> Result<Vec<T>> {
+        let wrong = |problem: String| Error::invalid(format!("The last message's parts are wrong: {problem}."));
+        if !self.parts.get().starts_with('[') {
+            return Err(wrong("expected a list".to_owned()));
+        }
+        let mut kept = Ok(VecDeque::new());
+        for_each_member(self.parts, &mut |_, part| {
+            let Ok(parts) = &mut kept else { return };
+            match json::parse(part.get().as_bytes()) {
+                Ok(part) => {
+                    parts.extend(convert(part));
+                    parts.drain(..parts.len().saturating_sub(most));
+                }
+                Err(problem) => kept = Err(wrong(problem)),
+            }
+        });
+        kept.map(Vec::from)
+    }
+
     fn id(&self) -> Option<MessageId> {
         (!self.id.is_empty()).then(|| MessageId::new(json::cut(&self.id, ID_BYTES)))
     }
@@ -96,15 +126,15 @@ impl<'a> ChatRequest<'a> {
 
     pub fn intent(mut self, agent: &str) -> Result<Intent<'a>> {
         let last = self.messages.pop().ok_or_else(|| Error::invalid("`messages` is empty."))?;
-        let parts: Vec<MessagePart> = json::parse(last.parts.get().as_bytes())
-            .map_err(|problem| Error::invalid(format!("The last message's parts are wrong: {problem}.")))?;
         match last.role.as_str() {
             "user" => {
                 let earlier = self.messages.iter().rev().filter_map(Message::id).take(EARLIER_IDS).collect();
                 let ids = MessageIds { new: last.id(), earlier, if_unchanged: self.if_unchanged() };
                 let files_path = format!("/v1/conversations/{}/files/", self.id);
+                // One part more than the limit is enough for the message to be refused.
+                let parts = last.last_parts(limits::INPUT_PARTS + 1, |part| input_part(part, &files_path))?;
                 let request = TurnRequest {
-                    input: Input::Parts(parts.into_iter().filter_map(|part| input_part(part, &files_path)).collect()),
+                    input: Input::Parts(parts),
                     agent: Some(agent.to_owned()),
                     after: None,
                     parent: None,
@@ -114,8 +144,9 @@ impl<'a> ChatRequest<'a> {
                 Ok(Intent::Send(ids, request))
             }
             "assistant" => {
+                // Only calls of the last step can be waiting.
                 let answers =
-                    AnswersRequest { answers: parts.into_iter().filter_map(answer).collect(), reviewer: None };
+                    AnswersRequest { answers: last.last_parts(limits::CALLS_PER_STEP, answer)?, reviewer: None };
                 Ok(Intent::Answer { turn: TurnId::new(json::cut(&last.id, ID_BYTES)), answers })
             }
             _ => Err(Error::invalid("The last message must be the user's, or the assistant's with answers.")),
@@ -126,19 +157,17 @@ impl<'a> ChatRequest<'a> {
 /// Other kinds of part are the app's own, and the AI SDK does not show them to a model either.
 fn input_part<'a>(part: MessagePart<'a>, files_path: &str) -> Option<Part<'a>> {
     match part.kind.as_str() {
-        "text" => Some(Part { text: part.text, ..Part::default() }),
+        "text" => Some(Part { text: part.text, ..Part::of_kind(PartKind::Text) }),
         "file" => {
             let is_image = part.media_type.is_some_and(|media_type| media_type.starts_with("image/"));
-            let held =
-                part.url.as_ref().and_then(|url| Some(json::cut(&url.0, 1024).split_once(files_path)?.1.to_owned()));
-            let held = held.map(FileId::new);
+            let start_of_url = part.url.map(|url| json::cut(url.as_written(), 1024).replace("\\/", "/"));
+            let held = start_of_url.and_then(|url| Some(FileId::new(url.split_once(files_path)?.1)));
             let kind = if is_image { PartKind::Image } else { PartKind::File };
             Some(Part {
-                kind,
                 url: part.url.filter(|_| held.is_none()),
                 file_id: held,
                 filename: part.filename,
-                ..Part::default()
+                ..Part::of_kind(kind)
             })
         }
         _ => None,

@@ -52,7 +52,7 @@ pub fn write(prompt: &Prompt) -> Result<Writer, Fault> {
     let mut fields = prompt.without_refused(fields);
     quirks::rename_output_limit(&mut fields, dialect);
 
-    let mut writer = Writer::open(fields, "messages");
+    let mut writer = Writer::open(fields, "messages", prompt.items);
     let with_rule = rule.flatten().map(|rule| format!("{}\n\n{rule}", prompt.instructions));
     let instructions = with_rule.as_deref().map_or(prompt.instructions, str::trim_start);
     if !instructions.is_empty() {
@@ -154,7 +154,7 @@ fn write_user(writer: &mut Writer, group: &[Item]) -> Result<(), Fault> {
     });
     writer.raw(r#"{"role":"user","content":"#);
     if let Some(texts) = parts.clone().map(Content::text).collect::<Option<Vec<_>>>() {
-        writer.json(&texts.join("\n\n")).raw("}");
+        writer.joined(&texts, "\n\n").raw("}");
         return Ok(());
     }
     writer.raw("[");

@@ -227,7 +227,7 @@ impl Output {
         mut item: Map<String, Value>,
         assembly: &mut Assembly,
     ) -> Result<(), Fault> {
-        self.take_images(&mut item);
+        self.take_images(&mut item, assembly);
         let field = |name: &str| item.get(name).filter(|value| !value.is_null() && !json::too_deep(value)).cloned();
         let fields =
             |names: &[&str]| names.iter().filter_map(|name| Some(((*name).to_owned(), field(name)?))).collect();
@@ -253,20 +253,19 @@ impl Output {
     }
 
     /// Images become files, so that no Item holds megabytes.
-    fn take_images(&mut self, item: &mut Map<String, Value>) {
+    fn take_images(&mut self, item: &mut Map<String, Value>, assembly: &mut Assembly) {
         if self.kind == "image_generation_call"
             && item.get("result").is_some_and(Value::is_string)
             && let Some(Value::String(base64)) = item.shift_remove("result")
         {
             let media_type = format!("image/{}", item.get("output_format").and_then(Value::as_str).unwrap_or("png"));
-            self.parts.push(Part::Image { media_type, base64, native_index: Some(0) });
+            self.parts.push(Part::Image { number: assembly.add_image(media_type, base64), native_index: Some(0) });
         }
         let Some(Value::Array(outputs)) = item.get_mut("outputs") else { return };
         outputs.retain(|output| {
             let inline = string_at(output, "/url").strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
             let image = |(kind, data): (&str, &str)| Part::Image {
-                media_type: kind.into(),
-                base64: data.into(),
+                number: assembly.add_image(kind.into(), data.into()),
                 native_index: None,
             };
             self.parts.extend(inline.map(image));

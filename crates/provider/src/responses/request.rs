@@ -26,7 +26,7 @@ pub fn write(prompt: &Prompt) -> Writer {
     ];
     fields.extend(optional.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
 
-    let mut writer = Writer::open(prompt.without_refused(fields), "input");
+    let mut writer = Writer::open(prompt.without_refused(fields), "input", prompt.items);
     if let Some(instructions) = instructions.filter(|_| as_item && prompt.previous.is_none()) {
         message(&mut writer, "developer").json(instructions).raw("}");
     }

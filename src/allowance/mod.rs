@@ -1,0 +1,15 @@
+//! One isolate's 128 MB serve many callers, so all large work in it draws on one allowance of bytes.
+//!
+//! Work is large while it keeps more than 64 KB across an `await`. What it needs only between two awaits is not
+//! counted, since only one task runs at a time, and the limits on each input bound that.
+
+mod holding;
+pub mod inflow;
+pub mod outflow;
+mod rules;
+mod share;
+
+pub use share::{Allowance, Share, Tenant};
+
+/// Work of this size or less is not counted and never waits, so ordinary turns go on whatever else is under way.
+pub const SMALL_BYTES: usize = 64 * 1024;
