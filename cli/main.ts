@@ -1,9 +1,8 @@
 #!/usr/bin/env node
 import { COULD_NOT_RUN, UserError } from "./outcome.ts";
 
-const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
-if (major < 22 || (major === 22 && minor < 19)) {
-  console.error(`baton: wrangler needs Node 22.19 or later, and this is ${process.version}. See nodejs.org.`);
+if (parseInt(process.versions.node) < 26) {
+  console.error(`baton: this needs Node 26 or later, and yours is ${process.version}. See nodejs.org.`);
   process.exit(COULD_NOT_RUN);
 }
 

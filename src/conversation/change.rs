@@ -1,7 +1,7 @@
 //! A change is one commit in the making. This turns what the engine decides into rows, chores and tasks.
 
 use baton_engine::trace::TraceEntry;
-use baton_engine::{Agent, Commit, Effect, Input, Refusal, Start, Surroundings, Task, Turn};
+use baton_engine::{Agent, Commit, Effect, Input, Refusal, RestartCause, Start, Surroundings, Task, Turn};
 use baton_protocol::error::Error;
 use baton_protocol::event::{Need, Status};
 use baton_protocol::ids::{FileId, TurnId, TurnNumber};
@@ -121,6 +121,15 @@ impl<'a, 'data> Change<'a, 'data> {
         let commit = turn.handle(input, Surroundings { now: self.now, agent, past: &past, leased })?;
         latest.was_interrupted = false;
         Ok(self.apply(commit, usage_before)?)
+    }
+
+    /// Tells the latest turn that its tasks were lost. A bystander's note excuses only one restart.
+    pub fn recover(&mut self) -> Result<(), Failure> {
+        if self.services.store.bytes(keys::BYSTANDER)?.is_none() {
+            return self.handle(Input::Restarted(RestartCause::Unknown));
+        }
+        self.batch.delete(keys::BYSTANDER)?;
+        self.handle(Input::Restarted(RestartCause::Neighbour))
     }
 
     /// Counts what the last request of a stopped turn went on to use. The turn's trace shows it too, if that still exists.

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use baton_engine::{Agent, Input, Progress, RestartCause, Task, Turn};
+use baton_engine::{Agent, Input, Progress, Task, Turn};
 use baton_protocol::error::{Error, Result};
 use baton_protocol::event::CancelReason;
 use baton_protocol::ids::{TurnId, TurnNumber};
@@ -52,13 +52,11 @@ pub struct Driver {
     tasks: RefCell<Vec<AbortHandle>>,
     running_chores: RefCell<BTreeSet<Chore>>,
     run_chore: ChoreRunner,
-    /// This says why the object was made again. It applies only to the first turn that is found interrupted.
-    restart_cause: Cell<RestartCause>,
     alarm: Cell<Option<Instant>>,
 }
 
 impl Driver {
-    pub fn new(services: Services, run_chore: ChoreRunner, restart_cause: RestartCause) -> Rc<Self> {
+    pub fn new(services: Services, run_chore: ChoreRunner) -> Rc<Self> {
         Rc::new(Self {
             services,
             gate: Mutex::new(()),
@@ -71,7 +69,6 @@ impl Driver {
             tasks: RefCell::default(),
             running_chores: RefCell::default(),
             run_chore,
-            restart_cause: Cell::new(restart_cause),
             alarm: Cell::default(),
         })
     }
@@ -138,9 +135,8 @@ impl Driver {
 
     /// Brings the conversation up to date after a restart, and with the clock. Every command and alarm does this.
     pub fn catch_up(self: &Rc<Self>) -> Result<()> {
-        let restart_cause = self.restart_cause.take();
         if self.look(|state| state.latest.as_ref().is_some_and(|latest| latest.was_interrupted))? == Some(true) {
-            self.handle(Input::Restarted(restart_cause))?;
+            self.commit(|change| change.recover())?;
         }
         let wake_at = self.look(|state| state.latest_turn().and_then(Turn::wake_at))?.flatten();
         if wake_at.is_some_and(|at| at <= self.services.host.now()) {

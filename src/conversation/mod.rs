@@ -20,3 +20,4 @@ mod stored;
 mod telemetry;
 
 pub use object::Conversation;
+pub use stored::keys;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use baton_engine::{Answers, Input, RestartCause};
+use baton_engine::{Answers, Input};
 use baton_protocol::encoding::Encoding;
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::{Authority, CancelReason};
@@ -28,8 +28,8 @@ use crate::upload;
 pub struct Conversation(Rc<Driver>);
 
 impl Conversation {
-    pub fn new(host: Rc<dyn Host>, deployment: Rc<Deployment>, store: Store, restart_cause: RestartCause) -> Self {
-        Self(Driver::new(Services { host, deployment, store }, chores::run, restart_cause))
+    pub fn new(host: Rc<dyn Host>, deployment: Rc<Deployment>, store: Store) -> Self {
+        Self(Driver::new(Services { host, deployment, store }, chores::run))
     }
 
     pub async fn handle(&self, mut request: Request) -> Response {

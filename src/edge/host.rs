@@ -11,7 +11,6 @@ use worker::{AnalyticsEngineDataPointBuilder, Env, RateLimiter};
 
 use super::body::AbortOnDrop;
 use super::js::{KvNamespace, settled, thrown};
-use super::traps::Watch;
 use super::{timer, wire};
 use crate::config::{CONVERSATIONS, LEDGERS, METRICS, POINTERS};
 use crate::platform::http::{Incoming, Outgoing, Via, set_header};
@@ -22,14 +21,13 @@ use baton_protocol::error::Result;
 const USER_AGENT: &str = concat!("Baton/", env!("CARGO_PKG_VERSION"));
 
 pub struct WorkersHost {
-    pub watch: Watch,
     env: Env,
     wait_until: Box<dyn Fn(Pending<()>)>,
 }
 
 impl WorkersHost {
     pub fn new(env: Env, wait_until: impl Fn(Pending<()>) + 'static) -> Rc<Self> {
-        Rc::new(Self { watch: Watch::new(), env, wait_until: Box::new(wait_until) })
+        Rc::new(Self { env, wait_until: Box::new(wait_until) })
     }
 
     /// Starts a request at once, and gives the runtime's own response. `stream` stands in for the request's own body.
@@ -101,7 +99,7 @@ impl Host for WorkersHost {
     }
 
     fn spawn(&self, task: Pending<()>) {
-        (self.wait_until)(Box::pin(self.watch.run(task)));
+        (self.wait_until)(task);
     }
 
     fn log(&self, line: &str) {

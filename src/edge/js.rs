@@ -1,4 +1,4 @@
-//! The runtime APIs that `worker` 0.8 and `web_sys` have no bindings for, and the conversion of JavaScript's errors.
+//! The runtime APIs that `worker` and `web_sys` have no bindings for, and the conversion of JavaScript's errors.
 
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Promise, Uint8Array};
@@ -16,8 +16,6 @@ extern "C" {
     pub type SyncStorage;
     #[wasm_bindgen(method, getter)]
     pub fn kv(this: &SyncStorage) -> SyncKv;
-    #[wasm_bindgen(method, catch, js_name = transactionSync)]
-    pub fn transaction_sync(this: &SyncStorage, body: &mut dyn FnMut() -> Result<(), JsValue>) -> Result<(), JsValue>;
 
     /// This is the key-value table in a Durable Object's SQLite database. `worker` reaches it only through promises.
     pub type SyncKv;

@@ -10,39 +10,15 @@ mod timer;
 mod traps;
 mod wire;
 
-use std::rc::Rc;
-
-use futures::TryFutureExt;
-use wasm_bindgen::prelude::*;
-use worker::js_sys::Promise;
-use worker::wasm_bindgen_futures::future_to_promise;
-use worker::{Context, Env, event, web_sys, worker_sys};
+use worker::{Context, Env, event, web_sys};
 
 use crate::api::{self, Handling};
-use crate::deployment::Deployment;
 use host::WorkersHost;
 
-#[event(start)]
-fn start() {
-    console_error_panic_hook::set_once();
-}
-
-/// This is exported by hand, because `#[event(fetch)]` keeps the promise that a trap must reject.
-#[wasm_bindgen]
-pub fn fetch(request: web_sys::Request, env: Env, context: worker_sys::Context) -> Promise {
+#[event(fetch)]
+async fn fetch(request: web_sys::Request, env: Env, context: Context) -> worker::Result<web_sys::Response> {
     let deployment = env::deployment(&env);
-    let raw_context = JsValue::from(&context);
-    let context = Context::new(context);
     let host = WorkersHost::new(env, move |task| context.wait_until(task));
-    let response = future_to_promise(respond(host.clone(), deployment, request).map_ok(JsValue::from));
-    host.watch.over_request(&raw_context, &response)
-}
-
-async fn respond(
-    host: Rc<WorkersHost>,
-    deployment: Rc<Deployment>,
-    request: web_sys::Request,
-) -> Result<web_sys::Response, JsValue> {
     let response = match api::handle(host.clone(), deployment, wire::request(&request)?).await {
         Handling::Reply(response) => response,
         Handling::Forward(mut forward) => {
@@ -54,5 +30,5 @@ async fn respond(
             }
         }
     };
-    wire::response(response)
+    Ok(wire::response(response)?)
 }

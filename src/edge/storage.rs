@@ -71,8 +71,7 @@ impl Storage for ObjectStorage {
         if writes.len() == 1 {
             return self.apply(writes).map_err(thrown);
         }
-        let storage: &SyncStorage = self.storage.as_raw().unchecked_ref();
-        storage.transaction_sync(&mut || self.apply(writes)).map_err(thrown)
+        self.storage.transaction_sync(|| Ok(self.apply(writes)?)).map_err(thrown)
     }
 
     fn set_alarm(&self, at: Option<Instant>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! A timer as a future.
 //!
-//! `worker::Delay` is not used. It declares a timer's handle to be a number, which in today's runtime it is not, and
-//! it panics if the runtime refuses a timer. A panic would hit every conversation in the isolate.
+//! `worker::Delay` is not used. It traps if the runtime refuses a timer, and a trap would hit every conversation in
+//! the isolate.
 
 use baton_protocol::time::Duration;
 use futures::channel::oneshot;

@@ -1,66 +1,51 @@
-//! A trap, such as running out of memory, kills every task in the isolate without a word to their clients. A watch
-//! ends one request or object at that moment, so that its clients connect again.
+//! A trap, such as running out of memory, kills every task in the isolate. The isolate is then ended, so that every
+//! client connects again. First, each conversation that was not to blame notes that, so its turn is not charged a crash.
 
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
 
-use baton_engine::RestartCause;
 use wasm_bindgen::handler;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::Promise;
+
+use crate::conversation::keys;
 
 // This cannot be Rust, since the instance is dead by the time that it acts.
 #[wasm_bindgen(inline_js = r#"
+import { abortIsolate, waitUntil } from "cloudflare:workers";
+
+const MS_FOR_NOTES_TO_BE_STORED = 250;
 /** This maps each watch's number to the function that tells it of a trap. */
 const watches = new Map();
-/** This holds the ids of the objects that were reset because of other work's trap. */
-const bystanders = new Set();
-
-// The runtime runs what follows a promise in the request that made the promise, whoever resolves it.
-function nextTrap(number) {
-  return new Promise((resolve) => watches.set(number, resolve));
-}
 
 export function announceTrap(culprit) {
   console.error(JSON.stringify({ event: "error", code: "unavailable", cause: "the wasm trapped" }));
-  for (const [number, resolve] of watches) resolve({ isCulprit: number === culprit });
-  watches.clear();
+  for (const [number, resolve] of watches) if (number !== culprit) resolve();
+  const end = () => abortIsolate("the wasm trapped");
+  try {
+    waitUntil(scheduler.wait(MS_FOR_NOTES_TO_BE_STORED).then(end));
+  } catch {
+    // Outside a request, there is no way to wait.
+    end();
+  }
+}
+
+// Only an object's own context may touch its storage. The runtime runs what follows a promise where it was made.
+export function watch(number, { kv }, recordKey, noteKey) {
+  new Promise((resolve) => watches.set(number, resolve)).then(() => {
+    if (kv.get(recordKey)) kv.put(noteKey, new Uint8Array());
+  });
 }
 
 export function unwatch(number) {
   watches.delete(number);
 }
-
-/** Resetting the object breaks its streams, so their readers connect again, and the first of them resumes the turn. */
-export function watchObject(number, state) {
-  nextTrap(number).then(({ isCulprit }) => {
-    if (!isCulprit) bystanders.add(String(state.id));
-    try {
-      state.abort("the wasm trapped");
-    } catch {
-      // It always throws.
-    }
-  });
-  return bystanders.size > 0 && bystanders.delete(String(state.id));
-}
-
-/** The request is also kept alive if its client leaves. Otherwise its task would never end, or free its memory. */
-export function watchRequest(number, context, response) {
-  const trapped = nextTrap(number).then(() => Promise.reject(new Error("the wasm trapped")));
-  const outcome = Promise.race([response, trapped]);
-  context.waitUntil(outcome.catch(() => undefined));
-  return outcome;
-}
 "#)]
 extern "C" {
     #[wasm_bindgen(js_name = announceTrap)]
     fn announce_trap(culprit: u32);
+    fn watch(number: u32, storage: &JsValue, record_key: &str, note_key: &str);
     fn unwatch(number: u32);
-    #[wasm_bindgen(js_name = watchObject)]
-    fn watch_object(number: u32, state: &JsValue) -> bool;
-    #[wasm_bindgen(js_name = watchRequest)]
-    fn watch_request(number: u32, context: &JsValue, response: &Promise) -> Promise;
 }
 
 const NOBODY: u32 = 0;
@@ -71,32 +56,20 @@ thread_local! {
     static RUNNING: Cell<u32> = const { Cell::new(NOBODY) };
 }
 
-fn on_trap() {
-    // This replaces the handler of the `worker` crate, which only has the next call make a new instance.
-    handler::schedule_reinit();
-    announce_trap(RUNNING.get());
-}
-
+/// A watch stands over one conversation's object.
 pub struct Watch(u32);
 
 impl Watch {
-    pub fn new() -> Self {
-        handler::set_on_abort(on_trap);
+    pub fn over(storage: &worker::Storage) -> Self {
+        // These replace the `worker` crate's handlers, which end the isolate before any note could be stored.
+        console_error_panic_hook::set_once();
+        handler::set_on_abort(|| announce_trap(RUNNING.get()));
         LAST_NUMBER.set(LAST_NUMBER.get().checked_add(1).unwrap_or(NOBODY + 1));
+        watch(LAST_NUMBER.get(), storage.as_raw(), keys::RECORD, keys::BYSTANDER);
         Self(LAST_NUMBER.get())
     }
 
-    /// Resets the object at the next trap, and says why it was last reset.
-    pub fn over_object(&self, state: &JsValue) -> RestartCause {
-        if watch_object(self.0, state) { RestartCause::Neighbour } else { RestartCause::Unknown }
-    }
-
-    /// Gives a promise of the response, which a trap rejects.
-    pub fn over_request(&self, context: &JsValue, response: &Promise) -> Promise {
-        watch_request(self.0, context, response)
-    }
-
-    /// Runs a task so that a trap within it is blamed on this watch's request or object.
+    /// Runs a task so that a trap within it is blamed on this watch's object.
     pub fn run<F: Future>(&self, task: F) -> impl Future<Output = F::Output> + use<F> {
         let number = self.0;
         async move {

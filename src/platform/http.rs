@@ -41,7 +41,7 @@ impl Body {
     pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() <= limit
-            && let Some(piece) = self.next_piece(limit - bytes.len() + 1).await?
+            && let Some(piece) = self.next_piece((limit - bytes.len()).saturating_add(1)).await?
         {
             bytes.extend_from_slice(&piece);
         }

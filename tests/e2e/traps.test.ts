@@ -1,4 +1,5 @@
 // A trap of the wasm kills every task in the isolate. These tests cause real ones, by giving it too little memory.
+// Cloudflare then starts a new isolate. A local workerd exits instead, so the tests start it again.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Gate } from "./support/index.ts";
@@ -31,6 +32,7 @@ test("another user's stream ends at once, and no number of traps fails their tur
     await stream.until("text.delta");
     await trap(stage, round % 2 ? "/v1/ai-sdk/heavy" : undefined);
     await assertCutAtOnce(stream);
+    await stage.baton.restart();
     stream = await chat.resume(first, stream.lastId);
   }
   until.release();
@@ -41,7 +43,7 @@ test("another user's stream ends at once, and no number of traps fails their tur
 test("a request that waits for a turn's JSON is answered at once", async () => {
   await using stage = await start();
   const chat = stage.chat("heavy").queue([{ stall: {} }]);
-  const waiting = chat.post();
+  const waiting = chat.post().catch(() => ({ status: 500 }));
   await stage.baton.upstream.request(1);
   await trap(stage);
   assert.ok((await waiting).status >= 500);
@@ -52,9 +54,11 @@ test("a turn that itself causes a trap each time is ended, and does not go on fo
   const chat = stage.chat("heavy");
   chat.respond = () => ({ raw: `data: ${"x".repeat(15 * MB)}` });
   let stream = await chat.send();
-  for (let round = 0; round < 10 && stream.last?.type !== "turn.ended"; round++) {
-    await stream.collect().catch(() => undefined);
-    if (stream.last?.type !== "turn.ended") stream = await chat.resume(chat).catch(() => stream);
+  for (let round = 0; round < 10; round++) {
+    await stream?.collect().catch(() => undefined);
+    if (stream?.last?.type === "turn.ended") break;
+    await stage.baton.restart();
+    stream = await chat.resume(chat).catch(() => undefined);
   }
   assert.deepEqual([stream.last.error.code, chat.requests.length], ["turn_crashed", 4]);
 });

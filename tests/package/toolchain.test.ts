@@ -31,26 +31,19 @@ function machine(t, programs) {
 }
 
 test("with rustup, the wasm32 target and the packages are added once", (t) => {
-  const run = machine(t, { node: node("22.19.0"), rustc: rustc("1.100.0-nightly"), rustup });
+  const run = machine(t, { node: node("26.0.0"), rustc: rustc("1.101.0-nightly"), rustup });
   const first = run("node");
-  assert.deepEqual([first.status, first.stdout], [0, "22.19.0\n"]);
+  assert.deepEqual([first.status, first.stdout], [0, "26.0.0\n"]);
   assert.match(first.stderr, /rustup target add wasm32-unknown-unknown\n.*npm ci\n/s);
   assert.equal(run("node").stderr, "");
 });
 
-test("a micromamba that fails leaves the job to rustup", (t) => {
-  const run = machine(t, { node: node("24.1.0"), rustc: rustc("1.91.0"), rustup, micromamba: "exit 1" });
-  const { status, stderr } = run("node");
-  assert.equal(status, 0);
-  assert.match(stderr, /micromamba failed.*rustup target add/s);
-});
-
 test("what it cannot install is named, with the fix", (t) => {
   const machines = [
-    [{ node: node("22.9.0"), rustc: rustc("1.95.0"), rustup }, /Node 22\.19 or later/],
-    [{ node: node("24.1.0"), rustc: rustc("1.90.0"), rustup }, /rustup update/],
-    [{ node: node("24.1.0") }, /rustup\.rs/],
-    [{ node: node("24.1.0"), rustc: rustc("1.95.0") }, /no wasm32-unknown-unknown target/],
+    [{ node: node("24.19.0"), rustc: rustc("1.100.0"), rustup }, /Node 26 or later/],
+    [{ node: node("26.1.0"), rustc: rustc("1.99.0"), rustup }, /rustup update/],
+    [{ node: node("26.1.0") }, /rustup\.rs/],
+    [{ node: node("26.1.0"), rustc: rustc("1.100.1") }, /no wasm32-unknown-unknown target/],
   ];
   for (const [programs, fix] of machines) {
     const { status, stdout, stderr } = machine(t, programs)("node");

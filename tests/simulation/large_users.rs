@@ -105,7 +105,7 @@ impl Host for Invocation {
         self.count(async move {
             let response = match outgoing.via {
                 Via::Ledger(_) => Ledger::new(host, deployment, store).handle(request(outgoing).into_body()).await,
-                _ => Conversation::new(host, deployment, store, Default::default()).handle(request(outgoing)).await,
+                _ => Conversation::new(host, deployment, store).handle(request(outgoing)).await,
             };
             received(response).await
         })
@@ -179,7 +179,8 @@ fn a_user_with_20000_conversations_is_exported_and_erased_within_the_limit_on_su
             runtime.clock.sleep(1).await;
         }
         let export = as_operator(&runtime, "GET", "/export").await;
-        let id_of = |line| serde_json::from_str::<Value>(line).unwrap()["conversation"]["id"].as_str().map(str::to_owned);
+        let id_of =
+            |line| serde_json::from_str::<Value>(line).unwrap()["conversation"]["id"].as_str().map(str::to_owned);
         let mut ids: Vec<_> = export.lines().filter_map(id_of).collect();
         ids.sort();
         ids.dedup();

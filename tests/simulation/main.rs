@@ -3,7 +3,7 @@
 //!
 //! One simulation follows a single conversation closely. The other, in `spending`, follows the budgets of many.
 //!
-//! `RUNS=100000 cargo test --release --test simulation` is the long run, and `SEED=7 RUNS=1` repeats one.
+//! `RUNS=100000 cargo test --profile simulation --test simulation` is the long run, and `SEED=7 RUNS=1` repeats one.
 #![cfg(test)]
 
 mod checks;

@@ -71,7 +71,7 @@ impl Object {
             let (host, store) = (Rc::new(self.host(world)), self.store(world));
             let deployment = world.deployment.borrow().clone();
             match self.name {
-                Name::Conversation(_) => Instance::Conversation(Conversation::new(host, deployment, store, Default::default()).into()),
+                Name::Conversation(_) => Instance::Conversation(Conversation::new(host, deployment, store).into()),
                 Name::Ledger(_) => Instance::Ledger(Ledger::new(host, deployment, store).into()),
             }
         };

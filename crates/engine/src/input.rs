@@ -82,10 +82,9 @@ pub enum Input {
     Restarted(RestartCause),
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum RestartCause {
     /// The turn's own work may have caused the restart, and so may cause another.
-    #[default]
     Unknown,
     /// Other work crashed the isolate that the turn was sharing.
     Neighbour,

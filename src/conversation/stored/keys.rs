@@ -5,6 +5,8 @@ use baton_protocol::digest::digest;
 use baton_protocol::ids::{MessageId, TurnNumber};
 
 pub const RECORD: &str = "conversation";
+/// This row says that the object last stopped because other work crashed its isolate. It has no content.
+pub const BYSTANDER: &str = "bystander";
 
 pub fn turn(number: TurnNumber) -> String {
     format!("turn/{number}")

@@ -1,6 +1,7 @@
 // A REST API on loopback for `http` tools and webhooks to call.
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 import { serveOnLoopback } from "../../../cli/demo/loopback.ts";
 import { Journal } from "../../upstream/journal.ts";
 import type { Json } from "./event-stream.ts";
@@ -65,6 +66,8 @@ export async function startToolServer(handler: ToolHandler = () => ({ ok: true }
     for await (const chunk of reply.body ?? []) {
       if (response.destroyed) return;
       await new Promise((written) => response.write(chunk, written));
+      // Once the other side has left, a write can fail at once, and the event that says so must get its turn.
+      await setImmediate();
     }
     response.end();
   }

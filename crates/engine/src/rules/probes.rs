@@ -98,7 +98,8 @@ fn start_of(t: &Transition, attempt: &Attempt, scope: Scope) -> Option<Position>
     let this_turn = t.turn.start_of_message();
     let start = match scope {
         Scope::Setup => return None,
-        Scope::ThisTurn => this_turn,
+        // A note of Baton's own may come before the input, and the user must not be blamed for what that quotes.
+        Scope::ThisTurn => repairs::unaccepted_input(t, attempt).unwrap_or(this_turn),
         Scope::RecentTurns => Position::start_of(attempt.trial.accepted.turn).min(this_turn),
         Scope::Everything => Position::default(),
     };

@@ -37,7 +37,7 @@ fn ladder(fault: &Fault, refused_scope: Option<Scope>) -> impl Iterator<Item = R
         None | Some(Scope::Setup) => &[],
         Some(Scope::ThisTurn) => &[WithholdInThisTurn, WithholdLastAnswer],
         Some(Scope::RecentTurns) => {
-            &[WithholdPreviousTurn, Withhold(Omit::Content), WithholdLastAnswer, SummariseAllTurns]
+            &[WithholdNote, WithholdPreviousTurn, Withhold(Omit::Content), WithholdLastAnswer, SummariseAllTurns]
         }
         Some(Scope::Everything) => SHORTEN,
     };
@@ -128,6 +128,9 @@ fn change_for(
         }
         Repair::PlainItems | Repair::PlainItemsAsGuess => {
             omission(t, attempt, Omit::NativeItems, context.first_unsent()..t.turn.end())
+        }
+        Repair::WithholdNote => {
+            own_input.map_or(Ok(None), |input| omission(t, attempt, Omit::Content, t.turn.start_of_message()..input))
         }
         Repair::WithholdPreviousTurn => {
             let start = context.accepted.max(Position::start_of(t.turn.follows.turn));

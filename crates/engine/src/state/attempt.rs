@@ -137,6 +137,8 @@ pub enum Repair {
     RebuildAsGuess,
     /// This is `PlainItems` when the provider has not named an Item. It is undone if it does not help.
     PlainItemsAsGuess,
+    /// Leave out the details of the note on calls that were left behind, which comes before this turn's input.
+    WithholdNote,
     /// Leave out the content of the turn before this one, if no provider has accepted it yet.
     WithholdPreviousTurn,
     /// Leave out this kind of material from all that no provider has accepted yet, other than this turn's input.

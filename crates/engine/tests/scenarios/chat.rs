@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use baton_engine::{
-    Agent, Answers, Ask, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Phase, Progress,
-    Question, Refusal, Relation, RestartCause, Speaker, Start, Surroundings, Task, Trigger, Turn,
+    Agent, Answers, Ask, Author, Commit, Effect, GeneratedFiles, Input, Job, MemoryTranscript, Outcome, Phase,
+    Progress, Question, Refusal, Relation, RestartCause, Speaker, Start, Surroundings, Task, Trigger, Turn,
 };
 use baton_protocol::error::{Code, Error};
 use baton_protocol::event::{Authority, CancelReason, CutReason, Event, Notice, Status, WaitingCall};

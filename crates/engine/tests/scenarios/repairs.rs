@@ -118,3 +118,12 @@ fn two_turns_that_ran_out_of_quota_cast_no_suspicion_on_their_messages() {
     assert_eq!(chat.ending(), "failed: upstream_invalid");
     assert!(chat.send("Who am I?").has_seen("I am Ada"));
 }
+
+#[test]
+fn a_message_is_not_blamed_when_both_an_earlier_one_and_a_note_are_refused() {
+    let mut chat = Chat::default();
+    chat.send("Something rude").stop().send("Mail it").call(&[("send_mail", "{}")]).tools_return("rude reply");
+    filter_rudeness(chat.reply("Sent").replace_with("Mail it again"));
+    assert!(chat.has_seen("Mail it again") && chat.has_seen("send_mail"), "{:?}", chat.seen);
+    assert_eq!(chat.reply("Done").ending(), "completed");
+}
