@@ -94,7 +94,8 @@ impl Action {
     /// An action that takes no body has no limit.
     pub fn body_limit(&self) -> Option<usize> {
         match self {
-            Self::Start { .. } => Some(limits::TURN_BODY_BYTES),
+            // Such a client sends the outputs of all its earlier calls again with each answer.
+            Self::Start { .. } | Self::Answer { stale: StaleAnswers::Ignore, .. } => Some(limits::TURN_BODY_BYTES),
             Self::Answer { .. } | Self::Rename | Self::Settings => Some(limits::BODY_BYTES),
             _ => None,
         }

@@ -12,7 +12,7 @@ use baton_provider::item::StoredFile;
 use serde::{Deserialize, Serialize};
 
 use crate::allowance::Share;
-use crate::allowance::outflow::{self, FilePieces, Parcel};
+use crate::allowance::outflow::{self, Enclosure, Parcel};
 use crate::platform::Host;
 use crate::platform::http::{Response, url_component};
 use crate::platform::store::{Batch, Store};
@@ -160,7 +160,8 @@ impl File {
     pub async fn serve(&self, store: &Store, share: Share) -> Result<Response> {
         let Description { filename, media_type, bytes, .. } = &self.description;
         let decode = |piece: Result<Vec<u8>>| BASE64_STANDARD.decode(piece?).map_err(Error::unavailable);
-        let parcel = Parcel { text: Vec::new(), files: vec![(0, Box::new(base64(store, self.id()).map(decode)))] };
+        let pieces = Box::new(store.pieces(&data_key(self.id())).map(decode));
+        let parcel = Parcel { text: Vec::new(), files: vec![Enclosure { at: 0, length: *bytes, pieces }] };
         let disposition = if IMAGE_TYPES.contains(&media_type.as_str()) { "inline" } else { "attachment" };
         let disposition = format!("{disposition}; filename*=UTF-8''{}", url_component(filename));
         let headers = [
@@ -170,12 +171,13 @@ impl File {
             ("x-content-type-options", "nosniff"),
             ("cache-control", "private, no-store"),
         ];
-        Ok(reply::with_headers(Response::new(outflow::payload(share, parcel, *bytes).await?), headers))
+        Ok(reply::with_headers(Response::new(outflow::payload(share, parcel).await?), headers))
     }
 }
 
-pub fn base64(store: &Store, id: &FileId) -> FilePieces {
-    Box::new(store.pieces(&data_key(id)))
+/// Has a file's base64 put into a parcel's text at this offset.
+pub fn enclose(store: &Store, file: &StoredFile, at: usize) -> Enclosure {
+    Enclosure { at, length: file.length, pieces: Box::new(store.pieces(&file.key)) }
 }
 
 pub fn media_type_of(filename: &str) -> &'static str {

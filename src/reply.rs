@@ -41,7 +41,7 @@ pub fn json_text(text: String) -> Response {
 
 /// Replies with JSON that may be large, and so stays counted against the allowance until the client has taken it.
 pub async fn large_json(share: Share, json: Parcel) -> Result<Response> {
-    Ok(json_payload(outflow::payload(share, json, 0).await?))
+    Ok(json_payload(outflow::payload(share, json).await?))
 }
 
 fn json_payload(payload: Payload) -> Response {

@@ -262,7 +262,7 @@ fn configuration() {
 fn request_bodies() {
     let parts = json!([{ "type": "text", "text": "hé" }, { "type": "image", "url": "data:image/png;base64,AA==" }]);
     let turn = json!({ "input": parts, "agent": "a", "after": null, "parent": "turn_1_a", "context": { "a": 1 }, "timezone": "UTC" });
-    each_text(turn, Value::to_string, |text| requests::parse::<TurnRequest>(text.as_bytes()).is_ok());
+    each_text(turn, Value::to_string, |text| TurnRequest::parse(text.as_bytes()).is_ok());
     let answers =
         json!({ "answers": [{ "call_id": "c", "approved": true, "reason": "é" }, { "call_id": "d", "output": [1] }] });
     each_text(answers, Value::to_string, |text| requests::parse::<AnswersRequest>(text.as_bytes()).is_ok());
@@ -274,7 +274,7 @@ fn request_bodies() {
     for role in ["user", "assistant"] {
         let messages = json!([{ "id": "turn_1_é", "role": "assistant", "parts": [] }, { "id": "m", "role": role, "parts": [file, tool] }]);
         each_text(json!({ "id": "chat", "messages": messages }), Value::to_string, |text| {
-            requests::parse::<ChatRequest>(text.as_bytes()).and_then(|chat| chat.intent("a")).is_ok()
+            ChatRequest::parse(text.as_bytes()).and_then(|chat| chat.intent("a")).is_ok()
         });
     }
 }

@@ -3,7 +3,7 @@
 
 use baton_protocol::error::Result;
 
-use super::Share;
+use super::share::Share;
 use crate::platform::http::Body;
 
 /// A body is read in pieces of about this size. Even a sender who has stalled holds one that is not yet counted.

@@ -9,7 +9,4 @@ pub mod outflow;
 mod rules;
 mod share;
 
-pub use share::{Allowance, Share, Tenant};
-
-/// Work of this size or less is not counted and never waits, so ordinary turns go on whatever else is under way.
-pub const SMALL_BYTES: usize = 64 * 1024;
+pub use share::{Allowance, SMALL_BYTES, Share, Tenant};

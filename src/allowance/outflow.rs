@@ -6,18 +6,22 @@ use std::collections::VecDeque;
 use baton_protocol::error::Result;
 use futures::{StreamExt, stream};
 
-use super::{SMALL_BYTES, Share};
+use super::share::{SMALL_BYTES, Share};
 use crate::platform::http::{Chunks, Payload};
 use crate::platform::store::PIECE_BYTES;
 
-/// This reads a stored file a piece at a time.
-pub type FilePieces = Box<dyn Iterator<Item = Result<Vec<u8>>>>;
+/// A stored file is sent a piece at a time, at one offset of a parcel's text.
+pub struct Enclosure {
+    pub at: usize,
+    pub length: u64,
+    pub pieces: Box<dyn Iterator<Item = Result<Vec<u8>>>>,
+}
 
-/// A parcel is text to send, with stored files to be put in at some of its offsets.
+/// A parcel is text to send, with stored files to be put in it.
 #[derive(Default)]
 pub struct Parcel {
     pub text: Vec<u8>,
-    pub files: Vec<(usize, FilePieces)>,
+    pub files: Vec<Enclosure>,
 }
 
 impl Parcel {
@@ -25,20 +29,21 @@ impl Parcel {
         Self { text: text.into(), files: Vec::new() }
     }
 
+    /// Gives the most that is in memory while the parcel is sent.
     pub fn held_bytes(&self) -> usize {
-        held_bytes(self.text.len(), self.files.len())
+        let largest_file = self.files.iter().map(|file| file.length).max().unwrap_or_default();
+        self.text.len() + largest_file.min(PIECE_BYTES as u64) as usize
     }
-}
 
-/// Gives the most that is in memory while a parcel is sent.
-pub fn held_bytes(text_bytes: usize, files: usize) -> usize {
-    text_bytes + files.min(1) * PIECE_BYTES
+    pub fn length(&self) -> u64 {
+        self.text.len() as u64 + self.files.iter().map(|file| file.length).sum::<u64>()
+    }
 }
 
 /// In the share's queue of pieces, an empty one marks the place of the first of `files`.
 pub struct Outflow {
     share: Share,
-    files: VecDeque<FilePieces>,
+    files: VecDeque<Enclosure>,
     /// This much of the first piece has been taken.
     taken_bytes: usize,
 }
@@ -54,8 +59,8 @@ impl Outflow {
         self.share.resize(parcel.held_bytes()).await?;
         let Parcel { mut text, files } = parcel;
         self.share.edit(|holding| {
-            for (at, file) in files.into_iter().rev() {
-                push_front(&mut holding.pieces, text.split_off(at.min(text.len())));
+            for file in files.into_iter().rev() {
+                push_front(&mut holding.pieces, text.split_off(file.at.min(text.len())));
                 text.shrink_to_fit();
                 holding.pieces.push_front(Vec::new());
                 self.files.push_front(file);
@@ -68,7 +73,7 @@ impl Outflow {
     fn next_slice(&mut self) -> Result<Option<Vec<u8>>> {
         self.share.edit(|holding| {
             while holding.pieces.front().is_some_and(Vec::is_empty) {
-                if let Some(piece) = self.files.front_mut().and_then(Iterator::next) {
+                if let Some(piece) = self.files.front_mut().and_then(|file| file.pieces.next()) {
                     push_front(&mut holding.pieces, piece?);
                 } else {
                     self.files.pop_front();
@@ -121,12 +126,12 @@ fn push_front(pieces: &mut VecDeque<Vec<u8>>, piece: Vec<u8>) {
     }
 }
 
-/// Gives the payload that sends one parcel, in which the files come to `file_bytes` in all.
-pub async fn payload(share: Share, parcel: Parcel, file_bytes: u64) -> Result<Payload> {
-    if parcel.held_bytes() <= SMALL_BYTES {
+/// Gives the payload that sends one parcel.
+pub async fn payload(share: Share, parcel: Parcel) -> Result<Payload> {
+    if parcel.files.is_empty() && parcel.text.len() <= SMALL_BYTES {
         return Ok(Payload::Bytes(parcel.text));
     }
-    let length = Some(parcel.text.len() as u64 + file_bytes);
+    let length = Some(parcel.length());
     let mut outflow = Outflow::new(share);
     outflow.queue(parcel).await?;
     Ok(Payload::Stream { chunks: outflow.into_chunks((), async |(), _| Ok(None)), length })

@@ -15,8 +15,10 @@ const RESERVE_BYTES: usize = 2 * MB;
 const MODEST_BYTES: usize = MB;
 /// One caller may hold this much besides their own largest work.
 const CALLER_BYTES: usize = 2 * MB;
-/// Work that is moving well is displaced only by work that has waited this long.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// Work that is moving well is displaced only by work that has waited. Most of it ends by itself within the longer time,
+/// so only a modest caller, or a signed-in user behind visitors, is given the shorter.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
 
 /// This is one work's request to grow, beside everything else that is held.
 pub struct Growth<'a> {
@@ -53,21 +55,25 @@ impl Growth<'_> {
             let is_slow = due <= self.now;
             match obstacle {
                 Obstacle::OwnWork => is_slow && other.owner == self.work.owner,
-                Obstacle::Pool => is_slow || (waited >= PATIENCE && self.has_better_claim_than(&other.owner)),
+                Obstacle::Pool => {
+                    is_slow || self.patience_with(&other.owner).is_some_and(|patience| waited >= patience)
+                }
             }
         };
         let candidates = self.others.iter().enumerate().filter(|(_, other)| other.bytes > 0 && must_give_way(other));
         candidates.max_by_key(|(_, other)| other.bytes).map(|(index, _)| index)
     }
 
-    /// Anyone can get many visitor identities, so against a signed-in user all visitors count as one caller.
-    fn has_better_claim_than(&self, rival: &Identity) -> bool {
+    /// Gives None if the rival's claim is as good as this work's own.
+    fn patience_with(&self, rival: &Identity) -> Option<Duration> {
         let owner = &self.work.owner;
+        // Anyone can get many visitor identities, so against a signed-in user all visitors count as one caller.
         if owner.kind != rival.kind && rival.kind == Kind::Visitor {
-            return self.held_by(|other| other.kind == Kind::Visitor) > POOL_BYTES / 2;
+            return (self.held_by(|other| other.kind == Kind::Visitor) > POOL_BYTES / 2).then_some(SHORT_PATIENCE);
         }
-        let wanted = self.work.expected_bytes.map(|bytes| bytes + self.held_by(|other| other == owner));
-        wanted.is_some_and(|wanted| self.held_by(|other| other == rival) > (2 * wanted).max(MODEST_BYTES))
+        let wanted = self.work.expected_bytes? + self.held_by(|other| other == owner);
+        let is_greedier = self.held_by(|other| other == rival) > (2 * wanted).max(MODEST_BYTES);
+        is_greedier.then_some(if wanted <= MODEST_BYTES { SHORT_PATIENCE } else { LONG_PATIENCE })
     }
 
     fn sizes(&self, is_of: impl Fn(&Identity) -> bool) -> impl Iterator<Item = usize> {
@@ -109,7 +115,7 @@ mod tests {
     #[test]
     fn one_caller_cannot_fill_the_pool() {
         let held = [moving("greedy", 16 * MB), moving("greedy", 2 * MB)];
-        assert_eq!(verdict(&moving("greedy", 0), MB / 8, &held, PATIENCE), (Some(Obstacle::OwnWork), None));
+        assert_eq!(verdict(&moving("greedy", 0), MB / 8, &held, LONG_PATIENCE), (Some(Obstacle::OwnWork), None));
         assert_eq!(verdict(&moving("other", 0), 6 * MB, &held, Duration::ZERO), (None, None));
     }
 
@@ -118,7 +124,7 @@ mod tests {
         let held = [moving("a", 12 * MB), moving("b", 8 * MB)];
         assert_eq!(verdict(&moving("c", 0), MB / 2, &held, Duration::ZERO), (None, None));
         let large = Holding { expected_bytes: Some(9 * MB), ..moving("c", MB) };
-        assert_eq!(verdict(&large, 2 * MB, &held, PATIENCE), (Some(Obstacle::Pool), None));
+        assert_eq!(verdict(&large, 2 * MB, &held, LONG_PATIENCE), (Some(Obstacle::Pool), None));
     }
 
     #[test]
@@ -127,15 +133,15 @@ mod tests {
         let stalled = Holding { state: State::moving(Instant(0)), ..moving("b", 8 * MB) };
         assert_eq!(verdict(&waiting, 2 * MB, &[moving("a", 12 * MB), stalled], Duration::ZERO).1, Some(1));
         let held = [moving("a", 12 * MB), moving("b", 8 * MB)];
-        assert_eq!(verdict(&waiting, 2 * MB, &held, Duration::ZERO).1, None);
-        assert_eq!(verdict(&waiting, 2 * MB, &held, PATIENCE).1, Some(0));
+        assert_eq!(verdict(&waiting, 2 * MB, &held, SHORT_PATIENCE).1, None);
+        assert_eq!(verdict(&waiting, 2 * MB, &held, LONG_PATIENCE).1, Some(0));
     }
 
     #[test]
     fn a_crowd_of_visitors_gives_way_to_a_signed_in_user() {
         let crowd: Vec<_> = (0..11).map(|number| moving(&format!("visitor:{number}"), MB)).collect();
-        assert!(verdict(&moving("user", 0), MB, &crowd, PATIENCE).1.is_some());
-        assert_eq!(verdict(&moving("visitor:new", 0), MB, &crowd, PATIENCE), (Some(Obstacle::Pool), None));
+        assert!(verdict(&moving("user", 0), MB, &crowd, SHORT_PATIENCE).1.is_some());
+        assert_eq!(verdict(&moving("visitor:new", 0), MB, &crowd, LONG_PATIENCE), (Some(Obstacle::Pool), None));
     }
 
     #[test]

@@ -8,11 +8,12 @@ use baton_protocol::identity::Identity;
 use baton_protocol::ids::RequestId;
 use baton_protocol::time::{Duration, MINUTE};
 
-use super::SMALL_BYTES;
 use super::holding::{Holding, State};
 use super::rules::Growth;
 use crate::platform::Host;
 
+/// Work of this size or less is not counted and never waits, so ordinary turns go on whatever else is under way.
+pub const SMALL_BYTES: usize = 64 * 1024;
 /// A task must never be woken by another request's, so work that waits for room looks for it this often.
 const POLL_EVERY: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = MINUTE;
@@ -22,10 +23,14 @@ const LONGEST_WAIT: Duration = MINUTE;
 pub struct Allowance(RefCell<Vec<Weak<RefCell<Holding>>>>);
 
 impl Allowance {
-    fn holdings(&self) -> Vec<Rc<RefCell<Holding>>> {
+    fn list(&self, holding: &Rc<RefCell<Holding>>) {
         let mut holdings = self.0.borrow_mut();
-        holdings.retain(|holding| holding.strong_count() > 0);
-        holdings.iter().filter_map(Weak::upgrade).collect()
+        holdings.retain(|other| other.strong_count() > 0 && other.as_ptr() != Rc::as_ptr(holding));
+        holdings.push(Rc::downgrade(holding));
+    }
+
+    fn holdings(&self) -> Vec<Rc<RefCell<Holding>>> {
+        self.0.borrow().iter().filter_map(Weak::upgrade).collect()
     }
 }
 
@@ -57,6 +62,14 @@ impl Tenant {
     /// displacing it would fail a turn, so it never gives way.
     pub fn firm_share(&self) -> Share {
         self.share_in(State::in_use(self.host.now()))
+    }
+
+    /// Counts bytes that are already in memory, whether or not there is room. Other work then waits the longer.
+    pub fn share_of_what_is_held(&self, bytes: usize) -> Share {
+        let share = self.firm_share();
+        share.holding.borrow_mut().bytes = bytes;
+        self.allowance.list(&share.holding);
+        share
     }
 
     fn share_in(&self, state: State) -> Share {
@@ -126,11 +139,8 @@ impl Share {
 
     fn make_room(&self, to_bytes: usize, waited: Duration) -> bool {
         let mut others = self.allowance.holdings();
-        let listed = others.len();
         others.retain(|other| !Rc::ptr_eq(other, &self.holding));
-        if others.len() == listed {
-            self.allowance.0.borrow_mut().push(Rc::downgrade(&self.holding));
-        }
+        self.allowance.list(&self.holding);
         loop {
             let borrowed: Vec<_> = others.iter().map(|other| other.borrow()).collect();
             let seen: Vec<_> = borrowed.iter().map(|other| &**other).collect();
@@ -155,7 +165,7 @@ impl Share {
         let holdings = self.allowance.holdings();
         if let Some(workers) = holdings.iter().find(|other| other.borrow().passed_on_in.as_ref() == Some(request)) {
             self.holding.borrow_mut().bytes = std::mem::take(&mut workers.borrow_mut().bytes);
-            self.allowance.0.borrow_mut().push(Rc::downgrade(&self.holding));
+            self.allowance.list(&self.holding);
         }
     }
 }

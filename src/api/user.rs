@@ -8,7 +8,7 @@ use baton_protocol::identity::{Caller, Identity, Kind, VISITOR_PREFIX};
 use baton_protocol::ids::{ConversationId, FileId};
 use baton_protocol::json;
 use baton_protocol::replies::{AgentCard, AgentList, Health};
-use baton_protocol::requests::{self, Placement, StaleAnswers};
+use baton_protocol::requests::{Placement, StaleAnswers};
 use http::StatusCode;
 
 use super::params::{self, Params};
@@ -110,7 +110,7 @@ fn list_agents(config: &Config, caller: &Caller) -> Response {
 async fn forward_use_chat(received: &mut Received, params: &Params, caller: Caller) -> Result<Handling> {
     let share = received.tenant(&caller.identity).share();
     let upload = upload::read_use_chat(&*received.host, share, &mut received.request).await?;
-    let chat: ChatRequest = requests::parse(&upload.bytes)?;
+    let chat = ChatRequest::parse(&upload.bytes)?;
     let conversation_id = ConversationId::parse(&chat.id)?;
     let encoding = Encoding::UseChat { reset_step: chat.reset_step };
     let (action, body) = match chat.intent(params.placeholder("agent")?)? {

@@ -12,9 +12,11 @@ use baton_provider::writer::RequestBody;
 use super::definition::Assistant;
 use super::prompts;
 use crate::allowance::Share;
+use crate::allowance::outflow::Parcel;
 use crate::config::agent::Route;
+use crate::files;
 use crate::upstream::exchange::Exchange;
-use crate::upstream::{held_bytes, post};
+use crate::upstream::post;
 
 /// A large request takes time to send and to read, so its first event is given a second more for each of these.
 const BYTES_A_SECOND: u64 = 100_000;
@@ -44,9 +46,10 @@ pub async fn open(
     let mut first_refusal = None;
     loop {
         let share = assistant.tenant().firm_share();
-        let body = encode_when_there_is_room(&share, || encode(&dialect)).await?;
+        let body =
+            encode_when_there_is_room(&share, || encode(&dialect).map(|body| parcel_of(assistant, body))).await?;
         let time_to_read = SECOND * u32::try_from(body.length() / BYTES_A_SECOND).unwrap_or(u32::MAX);
-        let request = post(provider, body, assistant.files.as_ref(), share).await.map_err(|_| Fault::disconnected())?;
+        let request = post(provider, body, share).await.map_err(|_| Fault::disconnected())?;
         let mut exchange = Exchange::new(assistant.tenant(), provider.clone(), request, is_background);
         if provider.api.rules().acknowledges_requests() && !is_last_chance {
             exchange = exchange.expecting_first_event_within(provider.first_event_timeout.saturating_add(time_to_read));
@@ -74,13 +77,15 @@ pub async fn open(
     }
 }
 
+fn parcel_of(assistant: &Assistant, RequestBody { text, files }: RequestBody) -> Parcel {
+    let enclose = |(at, file)| Some(files::enclose(assistant.files.as_ref()?, &file, at));
+    Parcel { text, files: files.into_iter().filter_map(enclose).collect() }
+}
+
 /// Only the turn's own deadline ends this wait, since a fault would count against the model.
-async fn encode_when_there_is_room(
-    share: &Share,
-    encode: impl Fn() -> Result<RequestBody, Fault>,
-) -> Result<RequestBody, Fault> {
+async fn encode_when_there_is_room(share: &Share, encode: impl Fn() -> Result<Parcel, Fault>) -> Result<Parcel, Fault> {
     loop {
-        let size_of = |body: &Result<RequestBody, Fault>| body.as_ref().map_or(0, held_bytes);
+        let size_of = |body: &Result<Parcel, Fault>| body.as_ref().map_or(0, Parcel::held_bytes);
         if let Ok(body) = share.make(|| Ok(encode()), size_of).await {
             return body;
         }

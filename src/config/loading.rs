@@ -1,5 +1,6 @@
 //! Loads the whole configuration, and reports what is wrong with it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -40,6 +41,7 @@ pub struct Config {
     problems: Vec<Problem>,
     /// These are kept so that the search for warnings is no part of a cold start.
     bindings: Bindings,
+    warnings: OnceCell<Vec<Problem>>,
 }
 
 impl Config {
@@ -84,6 +86,7 @@ impl Config {
             optional_bindings,
             problems,
             bindings: bindings.clone(),
+            warnings: OnceCell::new(),
         }
     }
 
@@ -103,7 +106,7 @@ impl Config {
     }
 
     pub fn warnings(&self) -> Vec<Problem> {
-        warnings::find(&self.bindings)
+        self.warnings.get_or_init(|| warnings::find(&self.bindings)).clone()
     }
 
     /// Gives the named agent, or the only one that `usable` leaves.

@@ -7,7 +7,7 @@ use baton_protocol::digest::Checksum;
 use baton_protocol::error::{Code, Error, Result};
 use baton_protocol::event::CancelReason;
 use baton_protocol::ids::{MessageId, TurnId, TurnNumber};
-use baton_protocol::requests::{self, Placement, TurnRequest};
+use baton_protocol::requests::{Placement, TurnRequest};
 use baton_protocol::time;
 use baton_protocol::usage::Tokens;
 
@@ -53,7 +53,7 @@ pub async fn start<'a>(
     placement: &Placement,
 ) -> Result<TurnId> {
     let _gate = driver.gate.lock().await;
-    let request: TurnRequest = requests::parse(body)?;
+    let request = TurnRequest::parse(body)?;
     let store = &driver.services.store;
     let caller = &command.owner;
     let agent =
@@ -99,7 +99,7 @@ pub async fn start<'a>(
     // The allowance has counted only the body, so large copies from it are not kept while a ledger is waited for.
     let kept = Some(message).filter(|message| message.copied_bytes() <= SMALL_BYTES);
     let claim = claim_room(driver, &agent, new_record.as_ref(), parent, size).await?;
-    let message = kept.map_or_else(|| read_message(requests::parse(body)?), Ok)?;
+    let message = kept.map_or_else(|| read_message(TurnRequest::parse(body)?), Ok)?;
     begin(driver, command, Admitted { agent, parent, message, message_id, speaker, alias, new_record, claim }).await
 }
 

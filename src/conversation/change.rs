@@ -123,6 +123,12 @@ impl<'a, 'data> Change<'a, 'data> {
         Ok(self.apply(commit, usage_before)?)
     }
 
+    pub fn save_deltas(&mut self) {
+        if let Some(Latest { row, log, .. }) = &mut self.state.latest {
+            row.edit().events = log.save(&mut self.batch);
+        }
+    }
+
     /// Tells the latest turn that its tasks were lost. A bystander's note excuses only one restart.
     pub fn recover(&mut self) -> Result<(), Failure> {
         if self.services.store.bytes(keys::BYSTANDER)?.is_none() {

@@ -21,6 +21,7 @@ use super::spending;
 use super::state::{Services, State};
 use super::stored::outbox::{Chore, Due};
 use super::stored::record::Record;
+use crate::allowance::{SMALL_BYTES, Share};
 use crate::assistant::{self, Arrival, LateUsage, QuestionAgain};
 use crate::ledger::claims::{Claim, Claims};
 use crate::ledger::{Presence, Statement, borrowing};
@@ -50,6 +51,8 @@ pub struct Driver {
     /// This is empty until the state is loaded, and for as long as the conversation does not exist.
     state: RefCell<Option<State>>,
     tasks: RefCell<Vec<AbortHandle>>,
+    /// This counts a large reply that the turn keeps while its calls run.
+    share_of_turn: RefCell<Option<Share>>,
     running_chores: RefCell<BTreeSet<Chore>>,
     run_chore: ChoreRunner,
     alarm: Cell<Option<Instant>>,
@@ -67,6 +70,7 @@ impl Driver {
             requests_being_measured: Cell::default(),
             state: RefCell::default(),
             tasks: RefCell::default(),
+            share_of_turn: RefCell::default(),
             running_chores: RefCell::default(),
             run_chore,
             alarm: Cell::default(),
@@ -164,6 +168,9 @@ impl Driver {
         if state.running_turn().is_none() {
             self.abort_tasks();
         }
+        let kept_bytes = state.running_turn().map(Turn::kept_bytes).filter(|bytes| *bytes > SMALL_BYTES);
+        let tenant = || self.services.deployment.tenant(&self.services.host, &state.record.owner);
+        self.share_of_turn.replace(kept_bytes.map(|bytes| tenant().share_of_what_is_held(bytes)));
         if let Some(latest) = state.latest.as_ref().filter(|_| afterwards.has_events) {
             let driver = self.clone();
             let (turn, barrier) = (latest.row.turn.number, latest.log.barrier());
@@ -298,6 +305,12 @@ impl Driver {
         })?;
         if relayed.flatten().is_some_and(|events| events > 0) {
             self.changed.notify();
+        }
+        if self.look(|state| state.latest.as_ref().is_some_and(|latest| latest.log.should_be_saved()))? == Some(true) {
+            self.commit(|change| {
+                change.save_deltas();
+                Ok(())
+            })?;
         }
         Ok(())
     }

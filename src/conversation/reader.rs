@@ -191,11 +191,13 @@ impl Reader {
                 encoder.heartbeat(unsent);
             }
             encoder.pad(unsent);
-            let files = encoder
-                .take_gaps()
-                .into_iter()
-                .map(|Gap { at, file }| (at, files::base64(&driver.services.store, &file)));
-            return Ok(Some(Parcel { files: files.collect(), text: std::mem::take(unsent).into_bytes() }));
+            let store = &driver.services.store;
+            let enclose = |Gap { at, file }| {
+                let file = File::load(store, &file)?.ok_or_else(|| Error::not_found("file"))?;
+                Ok(files::enclose(store, &file.stored(), at))
+            };
+            let files = encoder.take_gaps().into_iter().map(enclose).collect::<Result<_>>()?;
+            return Ok(Some(Parcel { files, text: std::mem::take(unsent).into_bytes() }));
         }
     }
 

@@ -162,11 +162,10 @@ impl State {
         self.latest_turn().filter(|turn| turn.status() == Status::Running)
     }
 
-    /// Only the arguments of waiting calls can make the state large. It can be loaded again if all of it is durable.
+    /// Only a reply whose calls are waiting can make the state large. It can be loaded again if all of it is durable.
     pub fn is_large_and_stored(&self) -> bool {
         self.latest.as_ref().is_some_and(|Latest { row, log, .. }| {
-            let bytes: usize = row.turn.open_calls().iter().map(|call| call.arguments.len()).sum();
-            bytes > SMALL_BYTES && !self.record.is_edited && !row.is_edited && !log.is_holding_back()
+            row.turn.kept_bytes() > SMALL_BYTES && !self.record.is_edited && !row.is_edited && !log.is_holding_back()
         })
     }
 

@@ -33,10 +33,10 @@ impl Validator {
         let root = compiler.compile(LOCATION, &mut schemas).map_err(explain_schema)?;
         let mut negation = |number: u64, address: &str| {
             let location = format!("baton://negation/{number}");
-            compiler.add_resource(&location, json!({ "not": { "$ref": address } }))?;
-            compiler.compile(&location, &mut schemas)
+            compiler.add_resource(&location, json!({ "not": { "$ref": address } })).map_err(explain_schema)?;
+            compiler.compile(&location, &mut schemas).map_err(explain_schema)
         };
-        let not_root = negation(0, LOCATION).map_err(explain_schema)?;
+        let not_root = negation(0, LOCATION)?;
         let mut not_branches = BTreeMap::new();
         for (number, address) in addresses {
             // Only a branch that nothing refers to can fail here, since the root has brought in all the others.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use baton_protocol::error::{Code, Error, Result};
+use baton_protocol::lexer::{Outline, abridged};
 use baton_protocol::raw::RawJson;
 use baton_protocol::{json, limits};
 
@@ -49,8 +50,12 @@ fn read(number: usize, text: &str) -> Result<Case, String> {
     if !text.trim().starts_with('{') {
         return Err("each line must be one JSON object, such as {\"input\": \"Hello\"}".to_owned());
     }
-    let line: Line =
-        json::parse(text.trim().as_bytes()).map_err(|problem| problem.replace(" at line 1 column", " at column"))?;
+    let json = text.trim().as_bytes();
+    let parse =
+        |json: &[u8]| json::parse::<Line>(json).map_err(|problem| problem.replace(" at line 1 column", " at column"));
+    Outline::of(json).ensure_fits_a_tree()?;
+    abridged(json).map(|copy| parse(&copy)).transpose()?;
+    let line = parse(json)?;
     let turns = match (line.input, line.turns) {
         (Some(input), None) => vec![input],
         (None, Some(turns)) => turns,

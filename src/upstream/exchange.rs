@@ -5,7 +5,6 @@ use std::rc::Rc;
 use baton_engine::Progress;
 use baton_protocol::error::Code;
 use baton_protocol::ids::ResponseId;
-use baton_protocol::limits;
 use baton_protocol::time::{Duration, Instant, SECOND};
 use baton_provider::decode::Decoder;
 use baton_provider::fault::{Cause, Fault};
@@ -22,13 +21,15 @@ use crate::platform::{Host, Pending};
 
 /// After the first delta, whatever arrives is gathered for this long and then handled at once.
 const JOIN_FOR: Duration = Duration::from_millis(22);
-const JOIN_BYTES: usize = 128 * 1024;
+const JOIN_BYTES: usize = 32 * 1024;
 /// `advance` returns within this long of anything that is heard. In a longer silence it does not wake.
 const TICK: Duration = SECOND;
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const RECONNECTS: u32 = 6;
 /// This much of a reply is not counted against the allowance, so that an ordinary answer never waits for room.
-const ORDINARY_REPLY_BYTES: usize = 256 * 1024;
+const ORDINARY_REPLY_BYTES: usize = 128 * 1024;
+/// The decoder and the turn's draft each keep the text, in strings that grow by doubling.
+const BYTES_HELD_FOR_EACH_STREAMED: usize = 3;
 const ERROR_BODY_BYTES: usize = 64 * 1024;
 
 pub struct Exchange {
@@ -140,7 +141,8 @@ impl Exchange {
 
     /// The wait is not the provider's silence, and only the turn's own deadline ends it.
     async fn make_room(&mut self) {
-        let bytes = self.decoder.held_bytes().saturating_sub(ORDINARY_REPLY_BYTES);
+        let text_bytes = BYTES_HELD_FOR_EACH_STREAMED * self.decoder.assembly.streamed_bytes;
+        let bytes = (text_bytes + self.decoder.unfinished_bytes()).saturating_sub(ORDINARY_REPLY_BYTES);
         if !self.share.try_resize(bytes) {
             while self.share.resize(bytes).await.is_err() {}
             self.progress_at = self.host.now();
@@ -213,18 +215,30 @@ impl Exchange {
     async fn poll(&mut self) -> Result<Heard, Fault> {
         self.connection = Connection::Polling;
         self.back_off().await;
-        let mut reply = self.fetch(self.get_response(&[])).await?;
+        let reply = self.fetch(self.get_response(&[])).await?;
         if !reply.status().is_success() {
             return Err(self.refusal(reply).await);
         }
-        let read = self.host.within(self.patience, reply.body_mut().read(limits::UPSTREAM_EVENT_BYTES));
-        let response = read.await.and_then(Result::ok).ok_or_else(Fault::disconnected)?;
-        let snapshot = format!(r#"{{"type":"response.polled","response":{}}}"#, String::from_utf8_lossy(&response));
-        let heard = self.decoder.event(&snapshot)?;
+        let heard = self.read_snapshot(reply.into_body()).await?;
         if !matches!(heard, Heard::Finished(_)) {
             self.host.sleep(POLL_EVERY).await;
         }
         Ok(heard)
+    }
+
+    /// A snapshot can hold images, so it goes through the decoder a piece at a time, as the one line of an event.
+    async fn read_snapshot(&mut self, mut body: Body) -> Result<Heard, Fault> {
+        self.decoder.reconnect();
+        self.decoder.feed(br#"data: {"type":"response.polled","response":"#)?;
+        loop {
+            self.make_room().await;
+            let piece = self.host.within(self.patience, body.next_piece(JOIN_BYTES)).await;
+            let Some(mut piece) = piece.and_then(Result::ok).ok_or_else(Fault::disconnected)? else {
+                return self.decoder.feed(b"}\n\n");
+            };
+            piece.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+            self.decoder.feed(&piece)?;
+        }
     }
 
     async fn back_off(&self) {

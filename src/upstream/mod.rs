@@ -6,4 +6,4 @@ pub mod outages;
 mod requests;
 pub mod stored;
 
-pub use requests::{held_bytes, post};
+pub use requests::post;

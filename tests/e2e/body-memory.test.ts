@@ -13,34 +13,56 @@ const MULTIPLE = 8;
 const SLACK_MB = 1;
 
 /** Each is a piece that is repeated to fill a list, an object or a string. */
-const ITEMS = ["0", "[]", "[[[[0]]]]", "{}", '{"a":{"b":0}}', '"a"', '{"type":"text"}', '{"call_id":""}', '{"role":"","parts":[]}'];
-const CHARACTERS = ["a", "a ", "\\n", "\\u0001", "\\/", "é", "\\ud83d"];
+const ITEMS = [
+  "0",
+  "[]",
+  "[[[[0]]]]",
+  "{}",
+  '{"a":{"b":0}}',
+  '"a"',
+  '{"type":"text"}',
+  '{"call_id":""}',
+  '{"role":"","parts":[]}',
+];
+const CHARACTERS = ["a", "a ", "\\n", "\\u0001", "\\/", "é", "\x7f", "\\ud83d"];
 
 function fillers(bytes) {
   const repeated = (unit) => unit.repeat(bytes / Buffer.byteLength(unit));
-  const fields = (value) => Array.from({ length: bytes / (value.length + 8) }, (_, n) => `"${n.toString(36)}":${value}`);
+  const fields = (value) =>
+    Array.from({ length: bytes / (value.length + 8) }, (_, n) => `"${n.toString(36)}":${value}`);
   return [
     ...ITEMS.map((item) => () => `[${repeated(`${item},`)}${item}]`),
     ...["0", '"ask"'].map((value) => () => `{${fields(value).join()}}`),
     ...CHARACTERS.map((unit) => () => `"${repeated(unit)}"`),
-    ...["AAAA", "AAA\\/", "AAAA\\n", "AAAA "].map((unit) => () => `"data:image/png;base64,${repeated(unit)}"`),
+    ...["AAAA", "AAA\\/", "AAAA\\n", "AAAA "].map(
+      (unit) => () => `"data:image/png;base64,${repeated(unit)}"`,
+    ),
     () => repeated("["),
   ];
 }
 
 const message = (role, part) => `{"id":"c","messages":[{"id":"m","role":"${role}","parts":${part}}]}`;
-const ANSWERS = ['{"answers":@}', '{"answers":[{"call_id":"c","output":@}]}', '{"answers":[{"call_id":@}]}', '{"answers":[],"reviewer":@}'];
+const ANSWERS = [
+  '{"answers":@}',
+  '{"answers":[{"call_id":"c","output":@}]}',
+  '{"answers":[{"call_id":@}]}',
+  '{"answers":[],"reviewer":@}',
+];
 /** Each route has its bodies, in which `@` is where the filler goes. */
 const ROUTES = {
   "POST /v1/conversations/{id}/turns": [
     '{"input":@}',
     '{"input":"Hi","context":@}',
     '{"input":"Hi","timezone":@}',
+    '{"input":"Hi","agent":@}',
+    '{"input":"Hi","parent":@}',
+    '{"input":[@]}',
     '{"input":[{"type":"image","url":@}]}',
     '{"input":[{"type":@}]}',
   ],
   "POST /v1/ai-sdk/{agent}": [
     '{"id":"c","messages":@}',
+    '{"id":@,"messages":[]}',
     '{"id":"c","context":@,"messages":[{"role":"user","parts":[]}]}',
     message("user", "@"),
     message("user", '[{"type":"text","text":@}]'),
@@ -52,13 +74,19 @@ const ROUTES = {
   "PATCH /v1/conversations/{id}": ['{"title":@}', "{@:1}"],
   "PUT /v1/admin/users/{user}/conversations/{id}/settings": ['{"tools":@}', '{"instructions":@}'],
   "POST /v1/admin/doctor": ['{"agent":@}'],
-  "POST /v1/admin/compare": ['{"turns":@}', '{"input":"Hi","tool_outputs":{"a":@}}', '{"input":"Hi","tool_outputs":@}'],
+  "POST /v1/admin/compare": [
+    '{"turns":@}',
+    '{"input":"Hi","tool_outputs":{"a":@}}',
+    '{"input":"Hi","tool_outputs":@}',
+  ],
 };
 
 test("these are all the routes that take a body", () => {
   const { paths } = JSON.parse(readFileSync(new URL("../../docs/openapi.json", import.meta.url), "utf8"));
   const withBody = Object.entries(paths).flatMap(([path, methods]) =>
-    Object.keys(methods).filter((method) => methods[method].requestBody).map((method) => `${method.toUpperCase()} ${path}`),
+    Object.keys(methods)
+      .filter((method) => methods[method].requestBody)
+      .map((method) => `${method.toUpperCase()} ${path}`),
   );
   assert.deepEqual(withBody.toSorted(), Object.keys(ROUTES).toSorted());
 });
@@ -81,7 +109,9 @@ describe(`with seed ${SEED}, memory grows by at most ${MULTIPLE} times the body`
       const most = MB - 4 * KB;
       let grown = 0;
       for (const template of templates) {
-        for (const filler of fillers(Math.floor(most * (0.9 + random() / 10))).toSorted(() => random() - 0.5)) {
+        for (const filler of fillers(Math.floor(most * (0.9 + random() / 10))).toSorted(
+          () => random() - 0.5,
+        )) {
           const body = template.replace("@", filler);
           const { status } = await client.call(method, path, { body });
           assert.ok(status < 500, `${body.slice(0, 120)} gave ${status}`);

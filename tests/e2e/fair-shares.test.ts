@@ -46,7 +46,9 @@ describe("uploads", { concurrency: true }, () => {
 
   test("those that declare 16 MB and stall hold up nobody, and are not themselves refused", async () => {
     await using stage = await start();
-    const stalled = await Promise.all([1, 2, 3, 4].map((number) => stall(stage, `staller-${number}`, 300 * KB)));
+    const stalled = await Promise.all(
+      [1, 2, 3, 4].map((number) => stall(stage, `staller-${number}`, 300 * KB)),
+    );
     for (const sending of stalled) sending.on("response", () => assert.fail("a stalled upload was answered"));
     for (const bytes of [300 * KB, 11 * MB]) {
       assert.equal((await stage.chat("heavy").post(photo(bytes))).body.status, "completed");
@@ -68,7 +70,8 @@ describe("uploads", { concurrency: true }, () => {
   test("those whose clients leave halfway leave nothing behind", async () => {
     await using stage = await start();
     for (let round = 0; round < 12; round++) {
-      for (const route of [TURNS, ["POST", "/v1/ai-sdk/heavy"]]) (await stall(stage, "leaver", 6 * MB, route)).destroy();
+      for (const route of [TURNS, ["POST", "/v1/ai-sdk/heavy"]])
+        (await stall(stage, "leaver", 6 * MB, route)).destroy();
     }
     assert.ok((await wasmMegabytes(stage.baton)) < 24);
   });
@@ -76,10 +79,20 @@ describe("uploads", { concurrency: true }, () => {
 
 test("a filter that is nested as deeply as people write them is checked, and its fault is named", async () => {
   await using stage = await start();
-  const leaves = [[8, { field: "status" }], [4, { field: 1 }], [9, { field: 1 }], [14, { field: "status" }]];
+  const leaves = [
+    [8, { field: "status" }],
+    [4, { field: 1 }],
+    [9, { field: 1 }],
+    [14, { field: "status" }],
+  ];
   const chat = stage.chat("heavy");
-  await chat.queue(leaves.map(([levels, leaf]) => ({ call: "search", arguments: nestedFilter(levels, leaf) }))).ask();
-  assert.deepEqual(chat.calls.map(({ body }) => body), [nestedFilter(8, { field: "status" })]);
+  await chat
+    .queue(leaves.map(([levels, leaf]) => ({ call: "search", arguments: nestedFilter(levels, leaf) })))
+    .ask();
+  assert.deepEqual(
+    chat.calls.map(({ body }) => body),
+    [nestedFilter(8, { field: "status" })],
+  );
   for (const words of [/at \/where\/args/, /too deeply nested to say where/, /more than 500000 steps/]) {
     assert.equal(chat.outputs.filter((output) => words.test(output)).length, 1, String(words));
   }

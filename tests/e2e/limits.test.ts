@@ -123,7 +123,7 @@ describe("a provider's response", () => {
     frame({ type: "response.output_item.added", output_index, item: { type: "message" } });
   for (const [what, reply, cause] of [
     ["an event past 16 MB", { raw: `data: ${x(17 * MB)}` }, /event is larger/],
-    ["more than 8 MB of text", { raw: delta.repeat(129) }, /longer than/],
+    ["more than 2 MB of text", { raw: delta.repeat(33) }, /longer than/],
     ["more than 1024 Items", { raw: Array.from({ length: 1025 }, item).join("") }, /1024 Items/],
     ["more than 64 calls", Array(65).fill(look), /64 calls/],
   ]) {
@@ -156,7 +156,10 @@ describe("a provider's response", () => {
     const withValues = (count) => ({ ...look, arguments: { list: Array(count - 2).fill(0) }, cutAt: 1 });
     const chat = stage.chat("a").queue([withValues(50_000), withValues(50_001)], "Done.");
     await chat.turn();
-    assert.deepEqual((await chat.trace()).calls.map(({ status }) => status), ["ok", "invalid_arguments"]);
+    assert.deepEqual(
+      (await chat.trace()).calls.map(({ status }) => status),
+      ["ok", "invalid_arguments"],
+    );
   });
 
   test("has a generated file past 12 MB left out, with a notice", async () => {
@@ -174,8 +177,13 @@ describe("a provider's response", () => {
 });
 
 test("inline images past the 16th of a response are left out, with a notice", async () => {
-  const images = Array.from({ length: 18 }, (_, index) => ({ image: Buffer.alloc(90, index).toString("base64") }));
-  const turn = await stage.chat("a").queue([...images, "Here."]).turn();
+  const images = Array.from({ length: 18 }, (_, index) => ({
+    image: Buffer.alloc(90, index).toString("base64"),
+  }));
+  const turn = await stage
+    .chat("a")
+    .queue([...images, "Here."])
+    .turn();
   assert.deepEqual([turn.ofType("file").length, turn.ofType("notice")[0].code], [16, "file_unavailable"]);
 });
 
@@ -217,7 +225,8 @@ describe("a turn", { concurrency: true }, () => {
     await chat.ask(`${chat.greeting} ${x(4 * MB - KB)}`);
     // None of these reads its reply, so each stays open.
     const leaving = new AbortController();
-    const open = () => chat.user.fetch("GET", `${chat.path}/turns/${chat.turnId}/events`, { signal: leaving.signal });
+    const open = () =>
+      chat.user.fetch("GET", `${chat.path}/turns/${chat.turnId}/events`, { signal: leaving.signal });
     const replies = await Promise.all(Array.from({ length: 150 }, open));
     leaving.abort();
     const admitted = replies.filter(({ status }) => status === 200).length;

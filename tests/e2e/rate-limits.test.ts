@@ -76,6 +76,7 @@ test("every other route that a visitor can reach is limited at about ten times t
     }
     assert.ok(admitted >= 7 * LIMIT && admitted <= 20 * LIMIT, `${path} admitted ${admitted}`);
     assert.equal((await turn(visitor, address)).status, 200);
-    if (index < 8) assert.equal((await visitor.post("/v1/ai-sdk/open/c/stop", {}, from(address))).status, 204);
+    if (index < 8)
+      assert.equal((await visitor.post("/v1/ai-sdk/open/c/stop", {}, from(address))).status, 204);
   }
 });

@@ -9,13 +9,19 @@ import { startStage } from "./support/stage.ts";
 const start = () => startStage((url) => ({ ...heavyOptions(url), wasmLimitMb: 16, expectsTraps: true }));
 
 async function trap(stage, path = "/v1/conversations/large/turns") {
-  const result = await stage.baton.user("culprit").post(path, " ".repeat(10 * MB)).catch(() => ({ status: 500 }));
+  const result = await stage.baton
+    .user("culprit")
+    .post(path, " ".repeat(10 * MB))
+    .catch(() => ({ status: 500 }));
   assert.ok(result.status >= 500, `the request gave ${result.status}`);
 }
 
 /** A stream that hung would last until the turn's watchdog rings, which is ten seconds. */
 async function assertCutAtOnce(stream) {
-  const ended = stream.collect().catch(() => undefined).then(() => "ended");
+  const ended = stream
+    .collect()
+    .catch(() => undefined)
+    .then(() => "ended");
   const hung = new Promise((resolve) => setTimeout(resolve, 3000, "hung").unref());
   assert.equal(await Promise.race([ended, hung]), "ended");
   assert.notEqual(stream.last.type, "turn.ended");

@@ -17,11 +17,11 @@ export const BUGS = [
   {
     name: "a repair drops all earlier turns",
     file: "crates/engine/src/rules/items.rs",
-    sound: "add_all(t, attempt, context.first_unsent())",
-    faulty: `add_all(t, attempt, match attempt.repairs_made.is_empty() {
-      true => context.first_unsent(),
-      false => context.first_unsent().max(Position::start_of(t.turn.number)),
-    })`,
+    sound: "start.max(context.first_unsent())",
+    faulty: `match attempt.repairs_made.is_empty() {
+      true => start.max(context.first_unsent()),
+      false => start.max(context.first_unsent()).max(Position::start_of(t.turn.number)),
+    }`,
     caught: /the model saw .* but the user saw/,
   },
   {

@@ -71,21 +71,40 @@ pub fn tokens(mut json: &[u8]) -> impl Iterator<Item = (Token, &[u8])> {
     std::iter::from_fn(move || lexer.next(&mut json))
 }
 
+/// Gives a copy with a few words in place of each long string, or None if there is no such string.
+///
+/// Serde's error for a string in the wrong place quotes all of it, at up to six times its length. A body that may be
+/// large is therefore parsed in this form first, which has the same mistakes.
+pub fn abridged(json: &[u8]) -> Option<Vec<u8>> {
+    const LONG_BYTES: usize = 16 * 1024;
+    let is_long = |(token, text): (Token, &[u8])| token == Token::String && text.len() > LONG_BYTES;
+    if json.len() <= LONG_BYTES || !tokens(json).any(is_long) {
+        return None;
+    }
+    let texts = || tokens(json).map(|token| if is_long(token) { br#""(a long text)""#.as_slice() } else { token.1 });
+    let mut copy = Vec::with_capacity(texts().map(<[u8]>::len).sum());
+    texts().for_each(|text| copy.extend_from_slice(text));
+    Some(copy)
+}
+
 /// An outline has the measures of a text that decide what parsing it would cost.
 #[derive(Debug, Default, PartialEq)]
-pub struct Outline {
+pub struct Outline<'a> {
     /// This is the most lists and objects that are open at once.
     pub depth: usize,
+    /// This is the name of the top-level field in which that depth is reached, with its quotes.
+    pub deepest_field: &'a [u8],
     pub values: usize,
     /// This is the length of all strings but those of fields named `url`, which may hold attachments.
     pub text_bytes: usize,
 }
 
-impl Outline {
-    pub fn of(json: &[u8]) -> Self {
+impl<'a> Outline<'a> {
+    pub fn of(json: &'a [u8]) -> Self {
         let mut outline = Self::default();
         let mut depth = 0_usize;
         let mut last_string: &[u8] = &[];
+        let mut top_level_string: &[u8] = &[];
         let mut is_url = false;
         for (token, text) in tokens(json).filter(|(token, _)| *token != Token::Space) {
             match token {
@@ -95,12 +114,18 @@ impl Outline {
                 Token::Colon => outline.values = outline.values.saturating_sub(1),
                 Token::String => {
                     last_string = text;
+                    if depth == 1 {
+                        top_level_string = text;
+                    }
                     outline.text_bytes += if is_url { 0 } else { text.len() };
                 }
                 _ => {}
             }
             outline.values += usize::from(matches!(token, Token::Open | Token::Scalar | Token::String));
-            outline.depth = outline.depth.max(depth);
+            if depth > outline.depth {
+                outline.depth = depth;
+                outline.deepest_field = top_level_string;
+            }
             is_url = token == Token::Colon && last_string == br#""url""#;
         }
         outline
@@ -126,7 +151,7 @@ mod tests {
 
     #[test]
     fn measures_only_what_is_outside_strings() {
-        assert_eq!(Outline::of(SAMPLE), Outline { depth: 3, values: 7, text_bytes: 19 });
+        assert_eq!(Outline::of(SAMPLE), Outline { depth: 3, deepest_field: br#""a\\""#, values: 7, text_bytes: 19 });
     }
 
     #[test]

@@ -29,8 +29,10 @@ pub const JSON_VALUES: usize = 50_000;
 /// This is two million tokens, which is more than any model takes. Attachments do not count, since they are streamed.
 pub const PROMPT_BYTES: usize = 8 * MB;
 pub const UPSTREAM_EVENT_BYTES: usize = 16 * MB;
-/// This bounds the text, reasoning and arguments of one response together.
-pub const REPLY_BYTES: usize = 8 * MB;
+/// This bounds the text, reasoning and arguments of one response together. It is half a million tokens.
+pub const REPLY_BYTES: usize = 2 * MB;
+/// History loads a turn whole, so a turn takes no further step once its replies come to this much.
+pub const TURN_REPLY_BYTES: usize = REPLY_BYTES;
 pub const REPLY_ITEMS: usize = 1024;
 pub const CALLS_PER_STEP: usize = 64;
 pub const GENERATED_FILE_BYTES: usize = 12 * MB;
@@ -39,7 +41,7 @@ pub const GENERATED_BYTES_PER_REPLY: usize = 24 * MB;
 /// This bounds a tool's reply before `pick`, and is the most that `max_output_bytes` may be.
 pub const TOOL_REPLY_BYTES: usize = 8 * MB;
 /// History loads a turn whole, so this bounds the tool outputs that one turn shows the browser.
-pub const SHOWN_OUTPUT_BYTES: usize = TOOL_REPLY_BYTES + MB / 8;
+pub const SHOWN_OUTPUT_BYTES: usize = 4 * MB + MB / 8;
 /// A page of history or of reviews ends before it passes this, but it always has one entry.
 pub const PAGE_BYTES: usize = 4 * MB;
 

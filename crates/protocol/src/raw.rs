@@ -70,13 +70,17 @@ fn as_str(token: &[u8]) -> &str {
     str::from_utf8(token).unwrap_or_default()
 }
 
-/// Leaves out the spaces, and puts quotes around the scalars that need them.
+/// Leaves out spaces and the needless escapes that would cost a model tokens. It also puts quotes around the scalars that need them.
 fn rewritten(json: &RawValue, needs_quotes: impl Fn(&str) -> bool) -> RawJson {
     let mut rewritten = String::with_capacity(json.get().len());
     for (token, text) in tokens(json.get().as_bytes()) {
         match (token, as_str(text)) {
             (Token::Space, _) => {}
             (Token::Scalar, scalar) if needs_quotes(scalar) => rewritten.extend(["\"", scalar, "\""]),
+            (Token::String, string) if string.contains("\\u") => {
+                rewritten
+                    .push_str(&serde_json::from_str::<String>(string).map_or(string.to_owned(), |it| json::text(&it)));
+            }
             (_, text) => rewritten.push_str(text),
         }
     }

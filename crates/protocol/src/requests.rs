@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use schemars::JsonSchema;
-use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::digest::Checksum;
 use crate::error::{Code, Error, Result};
 use crate::ids::{CallId, FileId, MessageId, TurnId};
-use crate::lexer::Outline;
+use crate::lexer::{Outline, abridged};
 use crate::raw::{RawJson, ShortList};
 use crate::{json, limits};
 
@@ -36,7 +36,12 @@ pub struct TurnRequest<'a> {
     pub timezone: Option<String>,
 }
 
-impl TurnRequest<'_> {
+impl<'a> TurnRequest<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self> {
+        abridged(body).map(|copy| parse_in_full::<TurnRequest>(&copy).map(drop)).transpose()?;
+        parse_in_full(body)
+    }
+
     /// Two requests have the same checksum if they have the same input and the same parent.
     pub fn checksum(&self) -> Checksum {
         let parent = json::text(&self.parent.as_slice());
@@ -252,10 +257,18 @@ pub struct RenameRequest {
 }
 
 /// Reads a request's JSON. An error names the field, and the line and column.
-pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    abridged(body).map(|copy| parse_in_full::<T>(&copy)).transpose()?;
+    parse_in_full(body)
+}
+
+/// The caller must first have parsed the abridged body, if there is one.
+pub(crate) fn parse_in_full<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
     let outline = Outline::of(body);
     if outline.depth > limits::BODY_DEPTH {
-        return Err(Error::invalid(format!("The request body is nested deeper than {} levels.", limits::BODY_DEPTH)));
+        let field = json::cut(str::from_utf8(outline.deepest_field).unwrap_or_default(), 64);
+        let message = format!("The request body is nested deeper than {} levels, at {field}.", limits::BODY_DEPTH);
+        return Err(Error::invalid(message));
     } else if outline.text_bytes > limits::BODY_TEXT_BYTES {
         return Err(too_much_text());
     }

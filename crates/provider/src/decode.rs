@@ -9,18 +9,20 @@ use sse_core::{SseDecoder, SseEvent};
 use crate::api::Api;
 use crate::assembly::Assembly;
 use crate::fault::Fault;
+use crate::image_sieve::{ImageSieve, Passed};
 use crate::model_api::{EventReader, Heard, StreamEnd};
 use crate::reply::Reply;
 use crate::split_characters::CharacterJoiner;
 
 /// The library keeps a buffer of the size of its largest event, so it is replaced after one that is larger than this.
-const LARGE_EVENT_BYTES: usize = 64 * 1024;
+const LARGE_EVENT_BYTES: usize = 16 * 1024;
 
 fn sse_decoder() -> SseDecoder {
     SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(limits::UPSTREAM_EVENT_BYTES - 1))
 }
 
 pub struct Decoder {
+    sieve: ImageSieve,
     sse: SseDecoder,
     /// This many bytes have been fed since the last whole event.
     unfinished_bytes: usize,
@@ -32,6 +34,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(api: Api) -> Self {
         Self {
+            sieve: ImageSieve::default(),
             sse: sse_decoder(),
             unfinished_bytes: 0,
             joiner: CharacterJoiner::default(),
@@ -41,6 +44,22 @@ impl Decoder {
     }
 
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Heard, Fault> {
+        let mut heard = Heard::KeepAlive;
+        while !bytes.is_empty() {
+            let heard_now = match self.sieve.sift(&mut bytes, self.reader.expects_image(), &mut self.assembly) {
+                Passed::Unchanged(passed) => self.feed_sifted(passed)?,
+                Passed::Replaced(passed) => self.feed_sifted(&passed)?,
+            };
+            match heard_now {
+                Heard::KeepAlive => {}
+                Heard::Progress => heard = Heard::Progress,
+                finished => return Ok(finished),
+            }
+        }
+        Ok(heard)
+    }
+
+    fn feed_sifted(&mut self, mut bytes: &[u8]) -> Result<Heard, Fault> {
         let mut heard = Heard::KeepAlive;
         self.unfinished_bytes += bytes.len();
         while let Some(event) = self.sse.next(&mut bytes) {
@@ -60,9 +79,9 @@ impl Decoder {
         Ok(heard)
     }
 
-    /// Gives the size of the text so far, and of the event that is arriving.
-    pub fn held_bytes(&self) -> usize {
-        self.assembly.streamed_bytes + self.unfinished_bytes.min(limits::UPSTREAM_EVENT_BYTES)
+    /// Gives the size of the event that is arriving. The library's buffer for it grows by doubling.
+    pub fn unfinished_bytes(&self) -> usize {
+        (2 * self.unfinished_bytes).min(limits::UPSTREAM_EVENT_BYTES) + self.sieve.held_bytes()
     }
 
     pub fn event(&mut self, data: &str) -> Result<Heard, Fault> {
@@ -97,6 +116,7 @@ impl Decoder {
 
     /// Forgets half an event, before the stream is resumed.
     pub fn reconnect(&mut self) {
+        self.sieve.reconnect();
         self.sse.clear();
         self.unfinished_bytes = 0;
         self.assembly.resumed_after = self.assembly.sequence;

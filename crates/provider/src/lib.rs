@@ -9,6 +9,7 @@ mod chat;
 pub mod decode;
 pub mod dialect;
 pub mod fault;
+mod image_sieve;
 pub mod item;
 mod markers;
 pub mod model_api;

@@ -46,6 +46,11 @@ pub trait ModelApi {
 pub trait EventReader {
     fn event(&mut self, data: &str, assembly: &mut Assembly) -> Result<Heard, Fault>;
 
+    /// The response has begun to generate an image, which will come as base64 in a field named `result`.
+    fn expects_image(&self) -> bool {
+        false
+    }
+
     /// Gives the reply if the stream could properly end here.
     fn end(&mut self, how: StreamEnd, assembly: &mut Assembly) -> Result<Option<Reply>, Fault>;
 }

@@ -16,12 +16,6 @@ pub struct RequestBody {
     pub files: Vec<(usize, StoredFile)>,
 }
 
-impl RequestBody {
-    pub fn length(&self) -> u64 {
-        self.text.len() as u64 + self.files.iter().map(|(_, file)| file.length).sum::<u64>()
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Writer {
     text: Vec<u8>,

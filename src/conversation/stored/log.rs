@@ -22,6 +22,9 @@ const ROW_BYTES: usize = 256 * 1024;
 /// Each row that is written is billed, so a log's first rows ride in the turn's own row until they fill this much.
 const INLINE_BYTES: usize = 4 * 1024;
 
+/// Deltas wait for the next commit, because each row is billed. A long reply stores them sooner, to free their memory.
+const MOST_UNSTORED_BYTES: usize = 48 * 1024;
+
 /// An id and the white space of its line take no more than this.
 const ID_BYTES: usize = 24;
 
@@ -45,6 +48,7 @@ pub struct Log {
     recent: Vec<Entry>,
     /// This many of the recent entries are stored.
     stored_count: usize,
+    unstored_bytes: usize,
     last_before_recent: EventId,
     /// This is the sequence number of the last event that must be durable before it leaves.
     barrier: u32,
@@ -77,6 +81,7 @@ impl Log {
             epoch: last.epoch,
             recent: Vec::new(),
             stored_count: 0,
+            unstored_bytes: 0,
             last_before_recent: last,
             barrier: last.sequence,
             released: last.sequence,
@@ -114,7 +119,13 @@ impl Log {
 
     fn push(&mut self, event: &Event) {
         self.last = EventId { epoch: self.epoch, sequence: self.last.sequence + 1 };
-        self.recent.push(Entry { id: self.last, json: json::text(event) });
+        let json = json::text(event);
+        self.unstored_bytes += json.len();
+        self.recent.push(Entry { id: self.last, json });
+    }
+
+    pub fn should_be_saved(&self) -> bool {
+        self.unstored_bytes > MOST_UNSTORED_BYTES
     }
 
     /// Lets events leave, now that everything up to `barrier` is durable.
@@ -140,6 +151,7 @@ impl Log {
             }
         }
         self.stored_count = self.recent.len();
+        self.unstored_bytes = 0;
         // The allowance does not count these entries, so large ones are read from storage by those who want them.
         if self.recent.iter().map(|entry| entry.json.len()).sum::<usize>() > SMALL_BYTES {
             self.forget_stored();

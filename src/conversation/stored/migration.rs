@@ -221,6 +221,7 @@ fn convert_work(store: &Store, old: &old::Turn, events: &Extent) -> Result<Work>
     let (fold, _) = Log::open(old.number, events).fold(store)?;
     Ok(Work {
         shown_output_bytes: 0,
+        reply_bytes: 0,
         speaker: Speaker { claims: old.work.claims.clone(), timezone: old.work.timezone.clone() },
         step: old.work.step,
         // Format 1 has no such time, and this one keeps the step from being called slow.

@@ -88,7 +88,7 @@ impl<'a> Pool<'a> {
 
     fn shares(&mut self, kind: Kind) -> impl Iterator<Item = &mut Share> {
         let Sums { everyone, visitors, .. } = &mut self.sums;
-        [Some(everyone), Some(visitors).filter(|_| kind == Kind::Visitor)].into_iter().flatten()
+        [Some(everyone), (kind == Kind::Visitor).then_some(visitors)].into_iter().flatten()
     }
 
     fn spend(&mut self, kind: Kind, tokens: Tokens) {

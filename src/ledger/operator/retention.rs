@@ -90,9 +90,9 @@ pub async fn continue_sweep(host: &dyn Host, store: &Store, config: &Config) -> 
         return Ok(());
     }
     let mut batch = store.batch();
-    batch.put(KEY, &Retention { sweep: Some(sweep).filter(|_| !is_finished), ..before });
+    batch.put(KEY, &Retention { sweep: (!is_finished).then_some(sweep), ..before });
     batch.commit()?;
-    store.0.set_alarm(Some(host.now() + wait).filter(|_| !is_finished))
+    store.0.set_alarm((!is_finished).then(|| host.now() + wait))
 }
 
 /// Gives the cursor of the next page, if there is one.

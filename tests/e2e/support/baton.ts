@@ -177,7 +177,8 @@ export class Baton {
     await this.kill();
     rmSync(this.#scratch, { recursive: true, force: true });
     await Promise.all(upstreams.map((upstream) => upstream.stop()));
-    if (this.#crashed && !this.#options.expectsTraps) throw new Error(`workerd crashed:\n${this.logs.entries.slice(-20).join("\n")}`);
+    if (this.#crashed && !this.#options.expectsTraps)
+      throw new Error(`workerd crashed:\n${this.logs.entries.slice(-20).join("\n")}`);
     const hasTrapped = this.logs.entries.some((line) => line.includes('"cause":"the wasm trapped"'));
     if (hasTrapped && !this.#options.expectsTraps) throw new Error("The wasm trapped, or ran out of memory.");
     const requests = upstreams.flatMap((upstream) => upstream.requests);

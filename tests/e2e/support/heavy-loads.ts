@@ -5,7 +5,6 @@ import { request, type ClientRequest } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Gate } from "../../upstream/index.ts";
 import type { BatonOptions } from "./baton.ts";
-import type { Chat } from "./chat.ts";
 import type { Json } from "./event-stream.ts";
 import { eventually } from "./eventually.ts";
 import { assertRefused } from "./readings.ts";
@@ -16,7 +15,8 @@ import { partsOf } from "./use-chat.ts";
 export const [KB, MB] = [2 ** 10, 2 ** 20];
 const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));
-const filled = (item: string, bytes: number) => `[${`${item},`.repeat(bytes / (item.length + 1) - 1)}${item}]`;
+const filled = (item: string, bytes: number) =>
+  `[${`${item},`.repeat(bytes / (item.length + 1) - 1)}${item}]`;
 
 const operation = (op: string) => ({
   type: "object",
@@ -42,13 +42,21 @@ export function heavyOptions(url: string): BatonOptions {
     vars: {
       AGENT_HEAVY: {
         instructions: "You talk to {user}.",
-        tools: { search: "allow", slim: "allow", shown: "allow", refund: "review", draw: "allow" },
+        tools: {
+          search: "allow",
+          slim: "allow",
+          shown: "allow",
+          refund: "review",
+          draw: "allow",
+          cart: "allow",
+        },
         max_steps: 30,
       },
       TOOL_SEARCH: { parameters: FILTER_SCHEMA, http: { url } },
       TOOL_SLIM: { parameters: anything, http: { url }, pick: ["items.id"], timeout_ms: 120_000 },
       TOOL_SHOWN: { parameters: anything, http: { url }, show_output: true },
       TOOL_REFUND: { parameters: anything, http: { url } },
+      TOOL_CART: { client: true },
       TOOL_DRAW: { hosted: { type: "image_generation" } },
     },
   };
@@ -183,8 +191,10 @@ async function largeReviews(stage: Stage): Promise<void> {
   }
   await eventually(async () => {
     const listed = [];
-    for (let cursor = ""; cursor !== null; ) {
-      const { body } = await stage.baton.admin.get(`/v1/admin/reviews?limit=200&cursor=${encodeURIComponent(cursor)}`);
+    for (let cursor = ""; cursor !== null;) {
+      const { body } = await stage.baton.admin.get(
+        `/v1/admin/reviews?limit=200&cursor=${encodeURIComponent(cursor)}`,
+      );
       listed.push(...body.reviews.map((review: Json) => review.arguments.rows.length));
       cursor = body.next_cursor;
     }

@@ -28,7 +28,10 @@ export async function startLocalModel({ tools = false } = {}): Promise<LocalMode
 
   // Two test files must not install at once, nor share two cores between two models.
   const command = ["--no-fork", SCRIPT, SCRIPT, new URL(origin).port, ...(tools ? ["--tools"] : [])];
-  const child = spawn("flock", command, { stdio: ["ignore", "ignore", "pipe"] });
+  // The download's HTTP library overflows on a timeout of many days, which is how a slow mirror may be allowed for.
+  const etagTimeout = Math.min(Number(process.env.HF_HUB_ETAG_TIMEOUT ?? 10), START_TIMEOUT_MS / 1000);
+  const env = { ...process.env, HF_HUB_ETAG_TIMEOUT: String(etagTimeout) };
+  const child = spawn("flock", command, { env, stdio: ["ignore", "ignore", "pipe"] });
   let output = "";
   child.stderr.on("data", (chunk: Buffer) => (output = (output + chunk.toString()).slice(-4000)));
   await once(child, "spawn");

@@ -5,7 +5,7 @@ const PAGES_IN_A_MEGABYTE = 16;
 
 /** Reads an unsigned LEB128 number. */
 function numberAt(wasm: Buffer, start: number): { value: number; end: number } {
-  for (let end = start, value = 0; ; ) {
+  for (let end = start, value = 0; ;) {
     const byte = wasm.readUInt8(end);
     value += (byte & 0x7f) * 128 ** (end++ - start);
     if (byte < 0x80) return { value, end };
@@ -13,11 +13,11 @@ function numberAt(wasm: Buffer, start: number): { value: number; end: number } {
 }
 
 function encoded(number: number): number[] {
-  return number < 0x80 ? [number] : [0x80 | number % 128, ...encoded(Math.floor(number / 128))];
+  return number < 0x80 ? [number] : [0x80 | (number % 128), ...encoded(Math.floor(number / 128))];
 }
 
 export function withMemoryLimit(wasm: Buffer, megabytes: number): Buffer<ArrayBuffer> {
-  for (let start = HEADER_BYTES; ; ) {
+  for (let start = HEADER_BYTES; ;) {
     const size = numberAt(wasm, start + 1);
     const end = size.end + size.value;
     if (wasm[start] === MEMORY_SECTION) {

@@ -104,7 +104,10 @@ function readModules(folder: string, wasmLimitMb: number): Modules {
     "index.js": { type: "esm", contents: readFileSync(join(folder, "index.js"), "utf8") },
   };
   for (const name of readdirSync(folder).filter((file) => file.endsWith(".wasm"))) {
-    modules[name] = { type: "wasm", contents: withMemoryLimit(readFileSync(join(folder, name)), wasmLimitMb) };
+    modules[name] = {
+      type: "wasm",
+      contents: withMemoryLimit(readFileSync(join(folder, name)), wasmLimitMb),
+    };
   }
   return modules;
 }

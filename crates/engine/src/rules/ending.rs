@@ -135,7 +135,7 @@ fn abandon_step(t: &mut Transition, mut attempt: Attempt, ending: &Ending) {
     let hosted_status = if attempt.may_have_acted { ToolStatus::Unknown } else { ToolStatus::Cancelled };
     results::close_streamed_calls(t, &attempt.delegated, hosted_status);
 
-    let mut said = std::mem::take(&mut t.turn.draft.said);
+    let mut said = t.turn.draft.said.clone();
     let is_delegated = |id: &CallId| attempt.delegated.iter().any(|call| call.id == *id);
     for call in attempt.hosted.iter().filter(|call| attempt.may_have_acted && !is_delegated(&call.id)) {
         let name = call.callee.name();

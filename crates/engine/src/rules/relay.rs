@@ -107,11 +107,10 @@ fn translate(
 ) -> Option<Event> {
     let Update { slot, change } = update;
     draft.was_shown = true;
-    if let Change::Delta(channel @ (Channel::Answer | Channel::Commentary | Channel::Refusal), delta) = &change {
-        draft.said.push_str(delta);
-        if *channel != Channel::Commentary {
-            draft.answer.push_str(delta);
-        }
+    match &change {
+        Change::Delta(Channel::Answer | Channel::Refusal, delta) => draft.said.push_str(delta),
+        Change::Delta(Channel::Commentary, delta) => draft.add_commentary(delta),
+        _ => {}
     }
     Some(match change {
         Change::Delta(Channel::Answer, delta) => Event::TextDelta { item_id: ids.item(slot), delta, phase: None },

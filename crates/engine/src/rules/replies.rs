@@ -2,6 +2,7 @@
 
 use baton_protocol::error::Code;
 use baton_protocol::event::{CutReason, Event, Notice, Status, ToolStatus};
+use baton_protocol::limits;
 use baton_protocol::usage::Tokens;
 use baton_provider::fault::Fault;
 use baton_provider::reply::Reply;
@@ -103,6 +104,9 @@ fn conclude(t: &Transition, calls: Vec<Call>, reply: &Reply) -> Next {
             Err(problem) => Conclusion::Failed(Code::OutputInvalid.because(format!("{NOT_IN_FORM}: {problem}."))),
         },
         Ok(agent) if t.turn.work.step >= agent.settings().max_steps => Conclusion::Incomplete(CutReason::MaxSteps),
+        Ok(_) if t.turn.work.reply_bytes >= limits::TURN_REPLY_BYTES => {
+            Conclusion::Incomplete(CutReason::MaxOutputTokens)
+        }
         Ok(_) => return Next::Judge(calls),
     };
     Next::End(conclusion, Unfinished::Calls(calls))

@@ -106,6 +106,12 @@ fn go_on_from(t: &mut Transition, failed: &Turn, point: &RetryPoint, events: Vec
                 t.turn.work.shown_output_bytes += output.text().len();
                 t.emit(event);
             }
+            Event::TextDelta { ref delta, .. }
+            | Event::ReasoningDelta { ref delta, .. }
+            | Event::ToolArgumentsDelta { ref delta, .. } => {
+                t.turn.work.reply_bytes += delta.len();
+                t.emit(event);
+            }
             other => t.emit(other),
         }
     }

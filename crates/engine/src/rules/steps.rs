@@ -18,6 +18,7 @@ pub fn begin(t: &mut Transition, delegated: Vec<Call>) -> Result<Next, StorageEr
     t.turn.work.step += 1;
     t.turn.work.step_started_at = t.now;
     t.turn.work.step_usage = Usage::default();
+    t.turn.work.last_answer = String::new();
     t.turn.work.delays_told.clear();
     t.turn.work.way_back = WayBack::None;
     t.turn.draft = Draft::default();
@@ -83,7 +84,8 @@ pub fn start_over(t: &mut Transition) {
 
 pub fn finish(t: &mut Transition, status: Status) {
     t.emit(Event::StepFinished { step: t.turn.work.step, status, usage: t.turn.work.step_usage });
-    t.turn.work.last_answer = std::mem::take(&mut t.turn.draft).answer;
+    t.turn.work.reply_bytes += t.turn.draft.streamed_bytes;
+    t.turn.work.last_answer = std::mem::take(&mut t.turn.draft).into_answer();
     t.turn.work.restarts = 0;
 }
 

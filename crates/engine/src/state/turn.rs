@@ -135,9 +135,12 @@ pub struct Work {
     /// This is the size of the tool outputs that the turn has shown the browser.
     #[serde(default)]
     pub shown_output_bytes: usize,
+    /// This is the size of the replies of the steps that have finished.
+    #[serde(default)]
+    pub reply_bytes: usize,
     /// The turn fails if it is still running at this time.
     pub deadline: Instant,
-    /// This is the text of the last step that finished, which `turn.ended` repeats.
+    /// This is the text of the step that has just finished, which `turn.ended` would repeat.
     pub last_answer: String,
     /// The turn is an edit, a regeneration or a retry, so it must not repeat a side effect that it leaves behind.
     pub replaces_a_turn: bool,
@@ -250,6 +253,11 @@ impl Turn {
     pub fn slow_at(&self) -> Option<Instant> {
         let quiet_since = self.draft.last_token_at.unwrap_or(self.work.step_started_at);
         (!self.work.delays_told.contains(&Notice::ProviderSlow)).then_some(quiet_since + SLOW_AFTER)
+    }
+
+    /// Gives the size of what the turn keeps of its last reply, while that reply's calls are open.
+    pub fn kept_bytes(&self) -> usize {
+        self.work.last_answer.len() + self.open_calls().iter().map(|call| call.arguments.len()).sum::<usize>()
     }
 
     /// The message that this turn answers begins here. After a retry, that is in an earlier turn.

@@ -32,12 +32,20 @@ fn outputs_past_what_a_turn_may_show_still_reach_the_model() {
     chat.agent.tools[0].max_output_bytes = limits::TOOL_REPLY_BYTES;
     chat.send("Go");
     for letter in ["a", "b", "c"] {
-        chat.call(&[("look_up", "{}")]).tools_give(Outcome::ok(letter.repeat(3_000_000)));
+        chat.call(&[("look_up", "{}")]).tools_give(Outcome::ok(letter.repeat(2_000_000)));
     }
     let shown = chat.events.iter().filter_map(|event| match event {
-        Event::ToolResult { output, .. } => Some(output.as_ref()?.plain()[..11].to_owned()),
+        Event::ToolResult { output, .. } => Some(output.as_ref()?.plain().chars().take(11).collect::<String>()),
         _ => None,
     });
     assert_eq!(shown.collect::<Vec<_>>(), ["aaaaaaaaaaa", "bbbbbbbbbbb", "[Not shown:"]);
     assert!(chat.has_seen("ccc"));
+}
+
+#[test]
+fn a_turn_takes_no_further_step_once_its_replies_pass_the_limit() {
+    let mut chat = Chat::default();
+    chat.send("Go").stream(&"a".repeat(1_500_000)).call(&[("look_up", "{}")]).tools_return("found");
+    chat.stream(&"b".repeat(1_500_000)).call(&[("look_up", "{}")]);
+    assert_eq!((chat.ending().as_str(), chat.ran.len()), ("incomplete: max_output_tokens", 1));
 }

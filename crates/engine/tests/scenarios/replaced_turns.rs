@@ -104,10 +104,14 @@ fn going_back_to_an_old_branch_tells_it_of_the_other_one_once() {
 
 #[test]
 fn the_note_outlives_a_rejected_edit_and_its_details_can_be_withheld() {
+    let by_policy: fn(&mut Chat) -> &mut Chat = |chat| chat.refuse(Cause::Policy, Code::PolicyViolation);
     let mut chat = refunded();
-    chat.reply("Done").replace_with("Something forbidden").refuse(Cause::Policy, Code::PolicyViolation);
+    chat.reply("Done").replace_with("Something harmless").object(|text| text.contains("R1"), by_policy);
     assert!(chat.has_seen("refund") && !chat.has_seen("R1"), "{:?}", chat.seen);
-    assert_eq!(chat.refuse(Cause::Policy, Code::PolicyViolation).ending(), "failed: policy_violation");
+
+    let mut chat = refunded();
+    chat.reply("Done").replace_with("Something forbidden").object(|text| text.contains("forbidden"), by_policy);
+    assert_eq!(chat.ending(), "failed: policy_violation");
     chat.send("Sorry");
     assert!(chat.has_seen("R1") && !chat.has_seen("forbidden"), "{:?}", chat.seen);
 }

@@ -10,9 +10,11 @@ use serde_json::value::RawValue;
 use super::trimmer::EARLIER_IDS;
 use crate::error::{Error, Result};
 use crate::ids::{CallId, FileId, MessageId, TurnId};
+use crate::lexer::abridged;
 use crate::raw::{RawJson, ShortList, for_each_member};
 use crate::requests::{
-    Answer, AnswersRequest, Borrowed, IfUnchanged, Input, MessageIds, Part, PartKind, TurnRequest, present,
+    Answer, AnswersRequest, Borrowed, IfUnchanged, Input, MessageIds, Part, PartKind, TurnRequest, parse_in_full,
+    present,
 };
 use crate::{json, limits};
 
@@ -116,6 +118,13 @@ impl<'a> Message<'a> {
 }
 
 impl<'a> ChatRequest<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self> {
+        if let Some(copy) = abridged(body) {
+            parse_in_full::<ChatRequest>(&copy)?.intent("")?;
+        }
+        parse_in_full(body)
+    }
+
     fn if_unchanged(&self) -> IfUnchanged {
         match (self.trigger.as_deref(), &self.message_id) {
             (Some("submit-message"), None) => IfUnchanged::Attach,

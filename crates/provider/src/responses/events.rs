@@ -131,6 +131,10 @@ impl EventReader for Events {
         Ok(Heard::Progress)
     }
 
+    fn expects_image(&self) -> bool {
+        self.outputs.of_kind("image_generation_call").next().is_some()
+    }
+
     fn end(&mut self, _: StreamEnd, _: &mut Assembly) -> Result<Option<Reply>, Fault> {
         Ok(None)
     }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use crate::assembly::Assembly;
 use crate::call_identity::Mention;
 use crate::fault::Fault;
+use crate::image_sieve;
 use crate::item::Native;
 use crate::reply::{Callee, Change, Channel, Part, Reply, RequestedCall};
 use baton_protocol::json::{self, array_at, string_at};
@@ -249,7 +250,7 @@ impl Output {
             }
         };
         self.raw = to_raw_value(&item).ok();
-        assembly.push(self.slot, Change::HostedFinished { arguments, output: Some(output).filter(|_| !failed) })
+        assembly.push(self.slot, Change::HostedFinished { arguments, output: (!failed).then_some(output) })
     }
 
     /// Images become files, so that no Item holds megabytes.
@@ -259,7 +260,8 @@ impl Output {
             && let Some(Value::String(base64)) = item.shift_remove("result")
         {
             let media_type = format!("image/{}", item.get("output_format").and_then(Value::as_str).unwrap_or("png"));
-            self.parts.push(Part::Image { number: assembly.add_image(media_type, base64), native_index: Some(0) });
+            let number = image_sieve::number_in(&base64).unwrap_or_else(|| assembly.add_image(media_type, base64));
+            self.parts.push(Part::Image { number, native_index: Some(0) });
         }
         let Some(Value::Array(outputs)) = item.get_mut("outputs") else { return };
         outputs.retain(|output| {

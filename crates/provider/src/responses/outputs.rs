@@ -29,7 +29,7 @@ pub struct Reconciled {
 }
 
 impl Outputs {
-    fn of_kind(&self, kind: &str) -> impl DoubleEndedIterator<Item = &Output> {
+    pub fn of_kind(&self, kind: &str) -> impl DoubleEndedIterator<Item = &Output> {
         self.0.iter().filter(move |output| output.kind == kind)
     }
 
