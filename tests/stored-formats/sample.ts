@@ -41,5 +41,5 @@ export async function currentFormat() {
 
 /** Gives the copies in KV and the ledgers time to catch up, so that a sample owes no work to its reader. */
 export function copiesCatchUp() {
-  return sleep(15_000);
+  return sleep(50_000);
 }
