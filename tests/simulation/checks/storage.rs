@@ -65,7 +65,8 @@ pub async fn copies_agree(client: Client) {
         .flat_map(|turn| turn["trace"]["requests"].as_array().unwrap().clone())
         .map(|it| total(&it["usage"]))
         .sum();
-    let report = client.get("/v1/admin/usage").await;
+    // A user who waits for a budget can take longer than the 30 days that a report covers by default.
+    let report = client.get("/v1/admin/usage?from=2027-01-01").await;
     assert_eq!(
         report["rows"].as_array().unwrap().iter().map(|row| total(&row["usage"])).sum::<u64>(),
         spent,
