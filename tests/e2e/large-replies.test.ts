@@ -25,11 +25,12 @@ function within(megabytes, name, scene) {
   });
 }
 
-for (const [users, bytes] of [
-  [100, 200 * KB],
-  [8, 2 * MB],
+for (const [users, bytes, megabytes] of [
+  [100, 200 * KB, 64],
+  [8, 2 * MB, 64],
+  [3, 6 * MB, 96],
 ]) {
-  within(64, `${users} users each get a reply of ${bytes / KB} KB at once`, async (stage) => {
+  within(megabytes, `${users} users each get a reply of ${bytes / KB} KB at once`, async (stage) => {
     const text = deltas(bytes);
     const ask = async () => {
       const { body } = await stage

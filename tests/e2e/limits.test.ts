@@ -123,7 +123,7 @@ describe("a provider's response", () => {
     frame({ type: "response.output_item.added", output_index, item: { type: "message" } });
   for (const [what, reply, cause] of [
     ["an event past 16 MB", { raw: `data: ${x(17 * MB)}` }, /event is larger/],
-    ["more than 2 MB of text", { raw: delta.repeat(33) }, /longer than/],
+    ["more than 6 MB of text", { raw: delta.repeat(97) }, /longer than/],
     ["more than 1024 Items", { raw: Array.from({ length: 1025 }, item).join("") }, /1024 Items/],
     ["more than 64 calls", Array(65).fill(look), /64 calls/],
   ]) {

@@ -26,13 +26,13 @@ pub const JSON_DEPTH: usize = 64;
 /// A value in a tree takes up to 250 bytes. A model that wrote this many would be near the end of its longest reply.
 pub const JSON_VALUES: usize = 50_000;
 
-/// This is two million tokens, which is more than any model takes. Attachments do not count, since they are streamed.
-pub const PROMPT_BYTES: usize = 8 * MB;
+/// This is more than any model takes. Attachments do not count, since they are streamed.
+pub const PROMPT_BYTES: usize = 10 * MB;
 pub const UPSTREAM_EVENT_BYTES: usize = 16 * MB;
-/// This bounds the text, reasoning and arguments of one response together. It is half a million tokens.
-pub const REPLY_BYTES: usize = 2 * MB;
+/// This bounds the text, reasoning and arguments of one response together. No model writes as much.
+pub const REPLY_BYTES: usize = 6 * MB;
 /// History loads a turn whole, so a turn takes no further step once its replies come to this much.
-pub const TURN_REPLY_BYTES: usize = REPLY_BYTES;
+pub const TURN_REPLY_BYTES: usize = 2 * MB;
 pub const REPLY_ITEMS: usize = 1024;
 pub const CALLS_PER_STEP: usize = 64;
 pub const GENERATED_FILE_BYTES: usize = 12 * MB;

@@ -9,7 +9,7 @@ use crate::chat::Chat;
 #[test]
 fn a_transcript_past_the_limit_is_summarised_without_being_sent_and_no_word_is_skipped() {
     let mut chat = Chat::default();
-    let messages: Vec<_> = ["é", "word\n", "😀"].map(|unit| unit.repeat(3_000_000 / unit.len())).into();
+    let messages: Vec<_> = ["é", "word\n", "😀"].map(|unit| unit.repeat(3_500_000 / unit.len())).into();
     for message in &messages {
         chat.send(message).stop();
     }
