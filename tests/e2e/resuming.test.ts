@@ -97,9 +97,15 @@ describe("a turn's stream", { concurrency: true }, () => {
     const quick = await (await chat.resume(slow)).collect();
     assert.ok(quick.text === text.join(""));
     assert.equal((await chat.ask("And now?")).text, "Short");
-    await slow.collect();
-    assert.deepEqual(slow.ids, quick.ids);
-    assert.ok(slow.text === quick.text);
+    // If the sockets took enough for it to stall inside the large last event, it was cut off to make room, and resumes.
+    await slow.collect().catch(() => undefined);
+    const rest = slow.last?.type === "turn.ended" ? [] : [await chat.resume(quick, slow.lastId)];
+    const parts = [slow, ...(await Promise.all(rest.map((part) => part.collect())))];
+    assert.deepEqual(
+      parts.flatMap((part) => part.ids),
+      quick.ids,
+    );
+    assert.ok(parts.map((part) => part.text).join("") === quick.text);
   });
 
   test("has at most 100 readers at once", async () => {
