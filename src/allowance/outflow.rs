@@ -55,7 +55,11 @@ impl Outflow {
 
     /// Queues a parcel, once the last has been taken. The share should already be large enough, or else the parcel
     /// waits for room in memory.
-    pub async fn queue(&mut self, parcel: Parcel) -> Result<()> {
+    pub async fn queue(&mut self, mut parcel: Parcel) -> Result<()> {
+        // The allowance counts only the text, and a buffer that grew by doubling can hold as much again.
+        if parcel.text.len() > SMALL_BYTES {
+            parcel.text.shrink_to_fit();
+        }
         self.share.resize(parcel.held_bytes()).await?;
         let Parcel { mut text, files } = parcel;
         self.share.edit(|holding| {

@@ -9,7 +9,7 @@ use baton_protocol::time::{Duration, Instant};
 use super::holding::{Holding, State};
 
 const MB: usize = 1024 * 1024;
-const POOL_BYTES: usize = 8 * MB;
+const POOL_BYTES: usize = 4 * MB;
 /// A caller who holds no more than `MODEST_BYTES`, such as a photo, may use this much beyond the pool.
 const RESERVE_BYTES: usize = 2 * MB;
 const MODEST_BYTES: usize = MB;
@@ -116,12 +116,12 @@ mod tests {
     fn one_caller_cannot_fill_the_pool() {
         let held = [moving("greedy", 16 * MB), moving("greedy", 2 * MB)];
         assert_eq!(verdict(&moving("greedy", 0), MB / 8, &held, LONG_PATIENCE), (Some(Obstacle::OwnWork), None));
-        assert_eq!(verdict(&moving("other", 0), 6 * MB, &held, Duration::ZERO), (None, None));
+        assert_eq!(verdict(&moving("other", 0), 2 * MB, &held, Duration::ZERO), (None, None));
     }
 
     #[test]
     fn a_photo_passes_a_full_pool_and_a_large_upload_waits_its_turn() {
-        let held = [moving("a", 12 * MB), moving("b", 8 * MB)];
+        let held = [moving("a", 12 * MB), moving("b", 4 * MB)];
         assert_eq!(verdict(&moving("c", 0), MB / 2, &held, Duration::ZERO), (None, None));
         let large = Holding { expected_bytes: Some(9 * MB), ..moving("c", MB) };
         assert_eq!(verdict(&large, 2 * MB, &held, LONG_PATIENCE), (Some(Obstacle::Pool), None));
@@ -130,9 +130,9 @@ mod tests {
     #[test]
     fn stalled_work_gives_way_at_once_and_greedy_work_after_a_while() {
         let waiting = Holding { expected_bytes: Some(3 * MB), ..moving("c", MB) };
-        let stalled = Holding { state: State::moving(Instant(0)), ..moving("b", 8 * MB) };
+        let stalled = Holding { state: State::moving(Instant(0)), ..moving("b", 4 * MB) };
         assert_eq!(verdict(&waiting, 2 * MB, &[moving("a", 12 * MB), stalled], Duration::ZERO).1, Some(1));
-        let held = [moving("a", 12 * MB), moving("b", 8 * MB)];
+        let held = [moving("a", 12 * MB), moving("b", 4 * MB)];
         assert_eq!(verdict(&waiting, 2 * MB, &held, SHORT_PATIENCE).1, None);
         assert_eq!(verdict(&waiting, 2 * MB, &held, LONG_PATIENCE).1, Some(0));
     }
@@ -162,7 +162,7 @@ mod tests {
                 };
                 let index = (0..works.len()).find(can_grow).unwrap_or_else(|| panic!("seed {seed} is stuck"));
                 works[index].0.bytes = step(&works[index]);
-                assert!(works.iter().map(|(work, _)| work.bytes).sum::<usize>() <= 26 * MB, "seed {seed}");
+                assert!(works.iter().map(|(work, _)| work.bytes).sum::<usize>() <= 22 * MB, "seed {seed}");
                 works.retain(|(work, size)| work.bytes < *size);
             }
         }

@@ -110,6 +110,10 @@ struct Output {
 impl Output {
     fn add(&mut self, entry: &Entry) -> Result<()> {
         if !self.is_finished {
+            // Without room for the framing too, the line end after a large event would double the buffer.
+            if entry.json.len() > SMALL_BYTES && !self.encoder.leaves_out(entry) {
+                self.unsent.reserve_exact(entry.json.len() + SMALL_BYTES);
+            }
             self.is_finished =
                 self.encoder.entry(entry, &mut self.unsent)?.is_break() || entry.is_end() || entry.is_wait();
         }

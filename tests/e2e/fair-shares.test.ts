@@ -58,7 +58,7 @@ describe("uploads", { concurrency: true }, () => {
 
   test("those that fill the allowance and then stall give way, and are told to try again", async () => {
     await using stage = await start();
-    const stalled = [await stall(stage, "staller-1", 15 * MB), await stall(stage, "staller-2", 8 * MB - KB)];
+    const stalled = [await stall(stage, "staller-1", 15 * MB), await stall(stage, "staller-2", 4 * MB - KB)];
     const answered = Promise.race(stalled.map((sending) => once(sending, "response")));
     assert.equal((await stage.chat("heavy").post(photo(7 * MB))).body.status, "completed");
     for (const sending of stalled) sending.write(Buffer.alloc(64 * KB, " "));
