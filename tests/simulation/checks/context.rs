@@ -13,7 +13,7 @@ use baton_protocol::error::Code;
 use super::shown::Turn;
 use super::transcript::{Piece, Transcript};
 use crate::markers::ERASED;
-use crate::provider::StepRequest;
+use crate::provider::{Refusal, StepRequest};
 use crate::world::World;
 
 /// This is a request whose markers have been matched with the pieces that it had to hold.
@@ -22,6 +22,7 @@ struct Matched<'a> {
     sent: Vec<&'a Piece>,
     withheld: Vec<&'a Piece>,
     was_answered: bool,
+    refusal: Option<Refusal>,
     /// The user was shown the reply, whole.
     was_completed: bool,
 }
@@ -56,7 +57,7 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
 
         let lineage = lineage(turns, request.turn);
         for piece in withheld {
-            let reason = reason_to_withhold(turns, &lineage, &so_far, piece);
+            let reason = reason_to_withhold(world, turns, &lineage, &so_far, piece);
             world.note(reason.unwrap_or_else(|| panic!("turn {} withheld {piece:?} for no reason", request.turn)));
             let was_told = lineage.iter().any(|index| turns[*index].was_repaired);
             assert!(was_told || !is_shown, "the user was not told that {piece:?} was withheld");
@@ -87,6 +88,7 @@ fn match_pieces<'a>(world: &World, request: &StepRequest, pieces: &[&'a Piece]) 
         sent: Vec::new(),
         withheld: Vec::new(),
         was_answered: request.first_words.is_some(),
+        refusal: request.refusal,
         was_completed: false,
     };
     let mut rest = request.saw.as_slice();
@@ -123,7 +125,13 @@ fn may_have_failed_by_content(turn: &Turn) -> bool {
     })
 }
 
-fn reason_to_withhold(turns: &[Turn], lineage: &[usize], requests: &[Matched], piece: &Piece) -> Option<&'static str> {
+fn reason_to_withhold(
+    world: &World,
+    turns: &[Turn],
+    lineage: &[usize],
+    requests: &[Matched],
+    piece: &Piece,
+) -> Option<&'static str> {
     let on_branch = || requests.iter().filter(|request| lineage.contains(&request.turn));
     if on_branch().any(|request| request.was_completed && holds(&request.sent, piece)) {
         return None;
@@ -133,15 +141,26 @@ fn reason_to_withhold(turns: &[Turn], lineage: &[usize], requests: &[Matched], p
         let was_refused = of_turn().any(|request| !request.was_answered && holds(&request.sent, piece));
         let was_answered_without = of_turn().any(|request| request.was_answered && holds(&request.withheld, piece));
         let is_own = piece.turn == number || (turns[number].steps_shown_again > 0 && piece.turn < number);
-        let is_suspect = lineage.get(position + 1..position + 3).is_some_and(|earlier| {
-            piece.turn < earlier[0] && earlier.iter().all(|index| may_have_failed_by_content(&turns[*index]))
-        });
-        if was_refused && was_answered_without {
+        let two_failures = lineage
+            .get(position + 1..position + 3)
+            .filter(|earlier| earlier.iter().all(|index| may_have_failed_by_content(&turns[*index])));
+        let is_suspect = two_failures.is_some_and(|earlier| piece.turn < earlier[0]);
+        let was_crashed_on =
+            world.provider.borrow().crashed_on.iter().any(|request| {
+                request.turn == number && piece.markers.iter().all(|marker| request.saw.contains(marker))
+            });
+        // Without the piece the request was only too long, so a summary was made without it, and that is kept.
+        let only_length_remained = of_turn()
+            .any(|request| request.refusal == Some(Refusal::Content) && holds(&request.sent, piece))
+            && of_turn().any(|request| request.refusal == Some(Refusal::Length) && holds(&request.withheld, piece));
+        if (was_refused && was_answered_without) || only_length_remained {
             return Some("withheld after a refusal");
         } else if was_refused && turns[number].was_filtered && is_own {
             return Some("withheld after a filter");
         } else if is_suspect && was_answered_without {
             return Some("withheld after two failures");
+        } else if two_failures.is_some() && was_crashed_on && was_answered_without {
+            return Some("withheld after two failures and a crash");
         }
     }
     None

@@ -31,6 +31,8 @@ pub struct Provider {
     pub reasoning_valid_from: u64,
     /// These are the requests for a step that the provider read, in the order in which they were sent.
     pub requests: Vec<StepRequest>,
+    /// These requests for a step were given a 500, which Baton cannot tell from a crash on their content.
+    pub crashed_on: Vec<CrashedRequest>,
     /// The model remembers every call that it has written, so that it can write one again.
     pub calls: Vec<script::WrittenCall>,
 }
@@ -51,6 +53,27 @@ pub struct StepRequest {
     pub saw: Vec<String>,
     /// This is the first marker of the reply. There is none if the provider refused or filtered the content.
     pub first_words: Option<String>,
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Refusal {
+    Content,
+    Length,
+}
+
+impl Refusal {
+    fn code(self) -> &'static str {
+        match self {
+            Self::Content => "invalid_value",
+            Self::Length => "context_length_exceeded",
+        }
+    }
+}
+
+pub struct CrashedRequest {
+    pub turn: usize,
+    pub saw: Vec<String>,
 }
 
 fn reply(status: u16, body: Value) -> Result<Incoming> {
@@ -66,7 +89,7 @@ fn refuse(status: u16, code: &str) -> Result<Incoming> {
 pub async fn serve(world: Rc<World>, number: u32, request: Outgoing) -> Result<Incoming> {
     match world.chance(world.fault_rates.provider).then(|| world.below(6)) {
         Some(0) => return Err(Error::unavailable("the network failed")),
-        Some(1) => return refuse(500, "server_error"),
+        Some(1) => return crash(&world, request),
         Some(2) => return refuse(429, if world.chance(300) { "insufficient_quota" } else { "rate_limit_exceeded" }),
         _ => {}
     }
@@ -97,6 +120,19 @@ pub async fn serve(world: Rc<World>, number: u32, request: Outgoing) -> Result<I
     }
 }
 
+fn crash(world: &World, request: Outgoing) -> Result<Incoming> {
+    let key = header(&request.headers, "authorization").unwrap_or_default();
+    let body: Value = serde_json::from_slice(&bytes(request.body)).unwrap_or_default();
+    let mut provider = world.provider.borrow_mut();
+    if body["tools"].is_array()
+        && let Ok(context) = context::resolve(&provider, &key, &body)
+    {
+        let saw = markers_of_context(&context::text_of(&context));
+        provider.crashed_on.push(CrashedRequest { turn: turn_of(&body), saw });
+    }
+    refuse(500, "server_error")
+}
+
 fn create(world: Rc<World>, number: u32, key: String, mut body: Value) -> Result<Incoming> {
     // As Ollama does: a server that keeps nothing takes an id without a word.
     if !world.provider.borrow().keeps_responses {
@@ -113,9 +149,9 @@ fn create(world: Rc<World>, number: u32, key: String, mut body: Value) -> Result
     let is_chat = body["messages"].is_array();
     let turn = body["tools"].is_array().then(|| turn_of(&body));
     let refusal = if text.contains(POISON) {
-        Some("invalid_value")
+        Some(Refusal::Content)
     } else {
-        (context.len() > world.provider.borrow().window).then_some("context_length_exceeded")
+        (context.len() > world.provider.borrow().window).then_some(Refusal::Length)
     };
     let (output, finish) = match turn {
         _ if refusal.is_some() => (Vec::new(), Finish::Filtered),
@@ -131,10 +167,10 @@ fn create(world: Rc<World>, number: u32, key: String, mut body: Value) -> Result
         let first_words = markers(&context::text_of(&output)).into_iter().find(|marker| marker.starts_with("<a"));
         // A request from just before a restart can arrive after the one that replaces it.
         let place = provider.requests.partition_point(|request| request.number <= number);
-        provider.requests.insert(place, StepRequest { number, turn, saw, first_words });
+        provider.requests.insert(place, StepRequest { number, turn, saw, first_words, refusal });
     }
-    if let Some(code) = refusal {
-        return refuse(400, code);
+    if let Some(refusal) = refusal {
+        return refuse(400, refusal.code());
     }
 
     let id = format!("resp_{}", world.clock.next_serial());
