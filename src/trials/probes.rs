@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use baton_engine::{Pointer, StateMode, Turn};
+use baton_protocol::error::Code;
 use baton_protocol::event::Status;
 use baton_protocol::json;
 use baton_protocol::policy::Policy;
@@ -340,6 +341,9 @@ async fn tracing(rehearsal: &mut Rehearsal) -> Result<Finding, Fault> {
     let (_, request) = observe(rehearsal, None, "Reply with OK.").await?;
     Ok(match (request.result, request.upstream_request_id) {
         (Ok(_), _) => Finding::unsure("it answers to any model name, so no failure could be provoked"),
+        (Err(fault), None) if matches!(fault.code, Code::UpstreamTimeout | Code::UpstreamDisconnected) => {
+            Finding::unsure(format!("it did not answer ({})", describe(&fault)))
+        }
         (Err(fault), Some(id)) => Finding::pass(format!("a failure has the request id {id} ({})", describe(&fault))),
         (Err(_), None) => Finding::fail(
             "a failure has no x-request-id",

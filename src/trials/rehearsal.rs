@@ -155,7 +155,11 @@ impl Rehearsal {
         self.past.keep(&played.turn, &mut commit);
         played.events.append(&mut commit.events);
         for effect in commit.effects {
-            if let Effect::Run(task) = effect {
+            if let Effect::Run(mut task) = effect {
+                // A timeout is not retried here, and a server that takes one request at a time makes the others queue.
+                if let Task::Ask(ask) = &mut task {
+                    ask.is_last_chance |= self.on_fault == OnFault::Stop;
+                }
                 let question = if let Task::Ask(ask) = &task { Some(ask.question.clone()) } else { None };
                 let question_again = Box::new(move || question.clone());
                 tasks.push(assistant::perform(assistant.clone(), task, &played.turn.work.speaker, question_again));
