@@ -57,7 +57,7 @@ pub fn is_whole(world: &World, turns: &[Turn]) {
 
         let lineage = lineage(turns, request.turn);
         for piece in withheld {
-            let reason = reason_to_withhold(world, turns, &lineage, &so_far, piece);
+            let reason = reason_to_withhold(turns, &lineage, &so_far, piece);
             world.note(reason.unwrap_or_else(|| panic!("turn {} withheld {piece:?} for no reason", request.turn)));
             let was_told = lineage.iter().any(|index| turns[*index].was_repaired);
             assert!(was_told || !is_shown, "the user was not told that {piece:?} was withheld");
@@ -125,13 +125,7 @@ fn may_have_failed_by_content(turn: &Turn) -> bool {
     })
 }
 
-fn reason_to_withhold(
-    world: &World,
-    turns: &[Turn],
-    lineage: &[usize],
-    requests: &[Matched],
-    piece: &Piece,
-) -> Option<&'static str> {
+fn reason_to_withhold(turns: &[Turn], lineage: &[usize], requests: &[Matched], piece: &Piece) -> Option<&'static str> {
     let on_branch = || requests.iter().filter(|request| lineage.contains(&request.turn));
     if on_branch().any(|request| request.was_completed && holds(&request.sent, piece)) {
         return None;
@@ -141,14 +135,9 @@ fn reason_to_withhold(
         let was_refused = of_turn().any(|request| !request.was_answered && holds(&request.sent, piece));
         let was_answered_without = of_turn().any(|request| request.was_answered && holds(&request.withheld, piece));
         let is_own = piece.turn == number || (turns[number].steps_shown_again > 0 && piece.turn < number);
-        let two_failures = lineage
-            .get(position + 1..position + 3)
-            .filter(|earlier| earlier.iter().all(|index| may_have_failed_by_content(&turns[*index])));
-        let is_suspect = two_failures.is_some_and(|earlier| piece.turn < earlier[0]);
-        let was_crashed_on =
-            world.provider.borrow().crashed_on.iter().any(|request| {
-                request.turn == number && piece.markers.iter().all(|marker| request.saw.contains(marker))
-            });
+        let is_suspect = lineage.get(position + 1..position + 3).is_some_and(|earlier| {
+            piece.turn < earlier[0] && earlier.iter().all(|index| may_have_failed_by_content(&turns[*index]))
+        });
         // Without the piece the request was only too long, so a summary was made without it, and that is kept.
         let only_length_remained = of_turn()
             .any(|request| request.refusal == Some(Refusal::Content) && holds(&request.sent, piece))
@@ -159,8 +148,6 @@ fn reason_to_withhold(
             return Some("withheld after a filter");
         } else if is_suspect && was_answered_without {
             return Some("withheld after two failures");
-        } else if two_failures.is_some() && was_crashed_on && was_answered_without {
-            return Some("withheld after two failures and a crash");
         }
     }
     None

@@ -31,8 +31,6 @@ pub struct Provider {
     pub reasoning_valid_from: u64,
     /// These are the requests for a step that the provider read, in the order in which they were sent.
     pub requests: Vec<StepRequest>,
-    /// These requests for a step were given a 500, which Baton cannot tell from a crash on their content.
-    pub crashed_on: Vec<CrashedRequest>,
     /// The model remembers every call that it has written, so that it can write one again.
     pub calls: Vec<script::WrittenCall>,
 }
@@ -71,11 +69,6 @@ impl Refusal {
     }
 }
 
-pub struct CrashedRequest {
-    pub turn: usize,
-    pub saw: Vec<String>,
-}
-
 fn reply(status: u16, body: Value) -> Result<Incoming> {
     let mut reply = incoming(status, whole(body.to_string().as_bytes()));
     set_header(reply.headers_mut(), "content-type", "application/json");
@@ -89,7 +82,7 @@ fn refuse(status: u16, code: &str) -> Result<Incoming> {
 pub async fn serve(world: Rc<World>, number: u32, request: Outgoing) -> Result<Incoming> {
     match world.chance(world.fault_rates.provider).then(|| world.below(6)) {
         Some(0) => return Err(Error::unavailable("the network failed")),
-        Some(1) => return crash(&world, request),
+        Some(1) => return refuse(500, "server_error"),
         Some(2) => return refuse(429, if world.chance(300) { "insufficient_quota" } else { "rate_limit_exceeded" }),
         _ => {}
     }
@@ -118,19 +111,6 @@ pub async fn serve(world: Rc<World>, number: u32, request: Outgoing) -> Result<I
         }
         other => panic!("unexpected request {other:?}"),
     }
-}
-
-fn crash(world: &World, request: Outgoing) -> Result<Incoming> {
-    let key = header(&request.headers, "authorization").unwrap_or_default();
-    let body: Value = serde_json::from_slice(&bytes(request.body)).unwrap_or_default();
-    let mut provider = world.provider.borrow_mut();
-    if body["tools"].is_array()
-        && let Ok(context) = context::resolve(&provider, &key, &body)
-    {
-        let saw = markers_of_context(&context::text_of(&context));
-        provider.crashed_on.push(CrashedRequest { turn: turn_of(&body), saw });
-    }
-    refuse(500, "server_error")
 }
 
 fn create(world: Rc<World>, number: u32, key: String, mut body: Value) -> Result<Incoming> {

@@ -159,7 +159,7 @@ pub fn receive(t: &mut Transition, mut attempt: Attempt, mut request: Request, r
     let is_of_content =
         |fault: &Fault| !matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Overflow | Cause::Halt);
 
-    match result.and_then(text_of).map_err(|fault| attempt.see_through(fault)) {
+    match result.and_then(text_of).map_err(|fault| attempt.see_through(fault, summary.retries_left)) {
         Ok(text) => {
             summary.so_far = text;
             summary.done_bytes += piece_bytes;

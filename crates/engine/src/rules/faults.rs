@@ -31,7 +31,7 @@ pub fn receive(
     if costs::was_turned_away(&request, &fault) && fault.http_status < Some(500) && attempt.hosted.is_empty() {
         attempt.may_have_acted = false;
     }
-    let fault = attempt.see_through(fault);
+    let fault = attempt.see_through(fault, attempt.retries_left);
     retry_or_repair(t, attempt, fault)
 }
 
@@ -82,9 +82,9 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
         // Another model may take the conversation whole, which is better than any repair that is left.
         Cause::Unexplained | Cause::Item if steps::has_fallback(t) => Ok(Next::GiveUp(attempt, fault)),
         cause if cause.is_vague() && attempt.refused_scope.is_none() => probes::begin(t, attempt, fault),
-        Cause::Transient | Cause::Provider if attempt.disguise.is_none() && may_be_disguised_refusal(t, &fault)? => {
+        Cause::Transient | Cause::Provider if may_be_disguised_refusal(t, &attempt, &fault)? => {
             attempt.disguise = Some(fault.clone());
-            let refusal = attempt.see_through(fault);
+            let refusal = attempt.see_through(fault, 0);
             probes::begin(t, attempt, refusal)
         }
         _ => Ok(Next::GiveUp(attempt, fault)),
@@ -92,7 +92,11 @@ pub fn repair_or_give_up(t: &mut Transition, mut attempt: Attempt, fault: Fault)
 }
 
 /// A server that hangs or drops the connection is not probed, since each probe could take minutes.
-fn may_be_disguised_refusal(t: &Transition, fault: &Fault) -> Result<bool, StorageError> {
+/// Nor is one that has already refused in plain words, since a new search would skip the repairs that were under way.
+fn may_be_disguised_refusal(t: &Transition, attempt: &Attempt, fault: &Fault) -> Result<bool, StorageError> {
+    if attempt.disguise.is_some() || attempt.refused_scope.is_some() {
+        return Ok(false);
+    }
     let has_answered = !matches!(fault.code, Code::UpstreamTimeout | Code::UpstreamDisconnected);
     Ok(has_answered && fault.may_hide_refusal() && repairs::second_of_two_failures(t)?.is_some())
 }

@@ -55,7 +55,7 @@ pub fn receive(
     costs::close(t, &mut request, result.as_ref().map_or_else(Closing::Fault, Closing::Reply));
     let Some(mut probe) = attempt.probe.take() else { return Ok(Next::Request(attempt)) };
     let is_filtered = |reply: &Reply| reply.incomplete == Some(CutReason::ContentFilter);
-    match result.map_err(|fault| attempt.see_through(fault)) {
+    match result.map_err(|fault| attempt.see_through(fault, probe.retries_left)) {
         Ok(reply) if !is_filtered(&reply) => widen(t, attempt, probe),
         Err(fault) if matches!(fault.cause, Cause::Transient | Cause::Provider | Cause::Halt) => {
             let delay = backoff::delay(t, &fault, probe.retries_left).filter(|_| fault.cause == Cause::Transient);
@@ -87,6 +87,7 @@ fn widen(t: &Transition, mut attempt: Attempt, probe: Probe) -> Result<Next, Sto
     };
     if is_everything(t, &attempt, scope)? {
         attempt.refused_scope = Some(scope);
+        attempt.renew_retries_under_disguise();
     } else {
         attempt.probe = Some(Probe { scope, retries_left: RETRIES, ..probe });
     }

@@ -64,6 +64,7 @@ pub fn make_next(t: &Transition, attempt: &mut Attempt, fault: &Fault) -> Result
         let Some(change) = change_for(t, attempt, repair, fault)? else { continue };
         attempt.repairs_made.push(repair);
         attempt.is_trial_answered = false;
+        attempt.renew_retries_under_disguise();
         attempt.purpose = Purpose::Repair;
         match change {
             Change::DropPointer => {

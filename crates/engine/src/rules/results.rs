@@ -73,7 +73,10 @@ pub fn close_streamed_calls(t: &mut Transition, continuing: &[Call], hosted_stat
 
 /// Records the MCP calls that the provider was seen to begin. Its other hosted tools change nothing outside it.
 pub fn record_hosted_side_effects(t: &mut Transition, attempt: &Attempt) {
-    for call in attempt.hosted.iter().filter(|call| matches!(call.callee, Callee::Mcp { .. })) {
+    let mut calls: Vec<_> = attempt.hosted.iter().filter(|call| matches!(call.callee, Callee::Mcp { .. })).collect();
+    // Side effects are listed in the order of their results, and a call in doubt gets its result last.
+    calls.sort_by_key(|call| call.status.is_none());
+    for call in calls {
         let approved = attempt.delegated.iter().find(|approved| approved.id == call.id).map(Call::signature);
         let signature = approved.or(call.signature.clone());
         record_side_effect(

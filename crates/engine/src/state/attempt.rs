@@ -70,12 +70,21 @@ impl Attempt {
         }
     }
 
-    pub fn see_through(&self, fault: Fault) -> Fault {
+    /// A fault that may pass by itself is taken for a refusal only once it has outlasted the request's retries.
+    pub fn see_through(&self, fault: Fault, retries_left: u32) -> Fault {
         let is_disguise = |disguise: &Fault| (disguise.code, disguise.http_status) == (fault.code, fault.http_status);
-        if self.disguise.as_ref().is_some_and(is_disguise) {
+        let may_pass = fault.cause == Cause::Transient && retries_left > 0;
+        if !may_pass && self.disguise.as_ref().is_some_and(is_disguise) {
             Fault { cause: Cause::Unexplained, ..fault }
         } else {
             fault
+        }
+    }
+
+    /// Under a disguise each new request is evidence, and only its own retries can tell a refusal from an outage.
+    pub fn renew_retries_under_disguise(&mut self) {
+        if self.disguise.is_some() {
+            self.retries_left = RETRIES;
         }
     }
 

@@ -1,9 +1,11 @@
 //! A refusal ends well whatever its words are, because its cause is found by trying.
 
-use baton_engine::{Effect, Input, StateMode};
+use std::cell::Cell;
+
+use baton_engine::{Effect, Input, Phase, StateMode};
 use baton_protocol::error::Code;
 use baton_protocol::event::{CutReason, Notice};
-use baton_protocol::time::MINUTE;
+use baton_protocol::time::{MINUTE, SECOND};
 use baton_provider::fault::{Cause, Fault};
 use baton_provider::item::Account;
 
@@ -178,6 +180,47 @@ fn a_firewall_that_stops_old_text_is_found_out_at_the_third_failure_and_costs_no
     }
     assert_eq!(chat.reply("Fine").ending(), "completed");
     assert!(chat.has_seen("I am Ada") && chat.has_seen("Three"), "{:?}", chat.seen);
+}
+
+/// Gives a 500, and waits out the pause before a retry.
+fn crash(chat: &mut Chat) -> &mut Chat {
+    let fault = Fault { http_status: Some(500), ..Fault::new(Cause::Transient, Code::UpstreamError, "no") };
+    chat.input(Input::Faulted(fault)).pass(2 * SECOND)
+}
+
+#[test]
+fn a_server_that_always_crashes_on_old_text_is_found_out() {
+    let mut chat = Chat::default();
+    chat.send("I am Ada").reply("poison").send("More").reply("More");
+    for text in ["One", "Two", "Three"] {
+        chat.send(text).object(has_poison, crash);
+    }
+    assert_eq!(chat.reply("Fine").ending(), "completed");
+    assert!(chat.has_seen("I am Ada") && chat.has_seen("Three"), "{:?}", chat.seen);
+}
+
+#[test]
+fn one_more_crash_at_the_end_of_an_outage_is_no_proof_against_the_conversation() {
+    let mut chat = acquainted();
+    chat.send("One").object(|_| true, crash).send("Two").object(|_| true, crash).send("Three");
+    while !matches!(chat.turn().phase, Phase::Probing(..)) {
+        crash(&mut chat);
+    }
+    let has_crashed = Cell::new(false);
+    chat.object(|request| request.contains("Two") && !has_crashed.replace(true), crash).reply("Fine");
+    assert_eq!(chat.ending(), "completed");
+    assert!(has_crashed.get() && ["It is", "One", "Two"].iter().all(|text| chat.has_seen(text)), "{:?}", chat.seen);
+}
+
+#[test]
+fn an_outage_during_a_repair_does_not_lead_to_a_harsher_one() {
+    let mut chat = acquainted();
+    chat.send("One").object(|_| true, crash).send("poison").object(|_| true, crash);
+    chat.send("Three").object(has_poison, UNEXPLAINED);
+    while !matches!(chat.turn().phase, Phase::Ended { .. } | Phase::Probing(..)) {
+        crash(&mut chat);
+    }
+    assert_eq!(chat.ending(), "failed: upstream_error");
 }
 
 #[test]
